@@ -1,0 +1,57 @@
+"""The shapes that every method, attack and report shares."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Guarantee = Literal["dp", "empirical", "none"]
+Verdict = Literal["leak found", "no leak found", "inconclusive"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method:
+    """A row of the catalogue. `recipe` and `config` are `module:name`, imported only when run."""
+
+    name: str
+    family: str
+    guarantee: Guarantee
+    paper: str
+    summary: str
+    recipe: str
+    config: str | None = None
+    departures: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rate:
+    """`hits` of `total` people, with a 95% interval for the share."""
+
+    hits: int
+    total: int
+    share: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """How often an attack picked out people who were in the data, and people who were not."""
+
+    members: Rate
+    controls: Rate
+    p_value: float
+    significant: bool
+    epsilon_lower_bound: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Finding:
+    """One attack's result. The harness computes it; no attack grades itself."""
+
+    attack: str
+    status: Verdict
+    reason: str
+    everyone: Comparison | None = None
+    rare: Comparison | None = None
+    leaky_copy: Comparison | None = None
+    true_positive_rates: dict[str, Rate] = field(default_factory=dict)
+    auc: float | None = None

@@ -1,0 +1,72 @@
+"""Output that appears whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gantlet.data.errors import InputError
+
+PARTS = ("public", "private")
+
+
+def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any work, a folder whose earlier output may not be replaced."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file; the output needs a folder.")
+    earlier = [folder / part for part in PARTS if (folder / part).exists()]
+    if earlier and not force:
+        raise InputError(f"{earlier[0]} exists already; pass --force to replace it, or choose another folder.")
+    for source in inputs:
+        if isinstance(source, str | os.PathLike):
+            for part in earlier:
+                if Path(source).resolve().is_relative_to(part.resolve()):
+                    raise InputError(f"Replacing {part} would delete {source}; choose another folder.")
+    for part, sign in zip(PARTS, ("privacy.json", "report.json"), strict=True):
+        path = folder / part
+        if path.exists() and not (path / sign).exists() and (path.is_file() or any(path.iterdir())):
+            raise InputError(f"{path} is not Gantlet's output, so it is not replaced; choose another folder.")
+
+
+@contextmanager
+def _scratch(beside: Path) -> Iterator[Path]:
+    """A temporary folder on the destination's file system, which only its owner can read."""
+    try:
+        beside.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".gantlet-", dir=beside) as scratch:
+            yield Path(scratch)
+    except OSError as error:
+        raise InputError(f"Cannot write to {beside}: {error.strerror or error}.") from error
+
+
+@contextmanager
+def staged_folder(folder: Path) -> Iterator[Path]:
+    """Yield a folder in which to write `public/` and `private/`, then swap both for the earlier ones."""
+    with _scratch(folder) as scratch:
+        new, old = scratch / "new", scratch / "old"
+        new.mkdir()
+        old.mkdir()
+        yield new
+        # The old `public/` leaves first and the new one comes last, so it never stands beside another's report.
+        moves = [(folder / part, old / part) for part in PARTS if (folder / part).exists()]
+        moves += [(new / part, folder / part) for part in reversed(PARTS) if (new / part).exists()]
+        try:
+            for source, destination in moves:
+                source.rename(destination)
+        except BaseException:
+            for source, destination in reversed(moves):
+                if destination.exists() and not source.exists():
+                    shutil.move(destination, source)
+            raise
+
+
+@contextmanager
+def staged_file(path: Path, force: bool) -> Iterator[Path]:
+    """Yield a path to write, then move it to `path`."""
+    if path.exists() and not force:
+        raise InputError(f"{path} exists already; pass --force to replace it, or choose another name.")
+    with _scratch(path.parent) as scratch:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)

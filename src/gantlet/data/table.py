@@ -1,0 +1,107 @@
+"""A table as its user wrote it: every cell is text, and no column has a type yet.
+
+Types are inferred from data, so in a private release they must be paid for. Readers therefore
+only spell cells out, each on its own, and leave the deciding to `gantlet.privacy`.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+import polars as pl
+
+from gantlet.data.errors import InputError, listing
+
+MAX_COLUMNS = 1_000
+MAX_ROWS = 20_000_000
+MAX_CELLS = 200_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Form:
+    """How a table was stored, so that its synthetic twin can be stored alike.
+
+    `labels` holds the headings that differ from their column's name, such as the integers of a
+    data frame. `types` holds the types that a Parquet file declares.
+    """
+
+    container: Literal["text", "parquet", "excel", "frame"] = "frame"
+    separator: str = ","
+    line_end: str = "\n"
+    encoding: str = "utf-8"
+    byte_order_mark: bool = False
+    header: bool = True
+    labels: Mapping[str, str | int] = field(default_factory=dict)
+    types: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row i holds `values[codes[i]]`. A missing cell is the empty text."""
+
+    values: pl.Series
+    codes: np.ndarray
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Self:
+        """Encode text cells, making equal those that a reader could not tell apart."""
+        spelled, codes = encode(cells.fill_null(""))
+        tidy = spelled.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ").str.strip_chars()
+        values, merged = encode(tidy.str.replace_all("\x00", "", literal=True))
+        return cls(values, merged[codes])
+
+    def cells(self) -> pl.Series:
+        return self.values.gather(self.codes)
+
+    def counts(self) -> np.ndarray:
+        """The number of rows that hold each of `values`."""
+        return np.bincount(self.codes, minlength=len(self.values))
+
+
+def encode(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values, and each cell's position among them."""
+    values = cells.unique(maintain_order=True)
+    codes = cells.replace_strict(values, pl.int_range(len(values), dtype=pl.Int32, eager=True))
+    return values.rename(""), codes.to_numpy().astype(np.int32, copy=False)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: Mapping[str, Column]
+    form: Form = field(default_factory=Form)
+
+    def __len__(self) -> int:
+        return len(next(iter(self.columns.values())).codes)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.columns)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """The rows that a mask or an array of positions picks."""
+        return replace(self, columns={n: Column(c.values, c.codes[rows]) for n, c in self.columns.items()})
+
+    def select(self, names: Iterable[str]) -> Self:
+        return replace(self, columns={name: self.columns[name] for name in names})
+
+    def find(self, name: object, purpose: str) -> str:
+        return find_name(name, self.names, purpose)
+
+
+def find_name(name: object, names: list[str], purpose: str) -> str:
+    """The column that a user means by `name`, which may differ in letter case or outer spaces."""
+    wanted = str(name).strip()
+    if wanted in names:
+        return wanted
+    alike = [other for other in names if other.casefold() == wanted.casefold()]
+    if len(alike) != 1:
+        raise InputError(f"{purpose}: there is no column {wanted!r}. The columns are {listing(names)}.")
+    return alike[0]
+
+
+def check_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise InputError(f"The table has {columns:,} columns; the limit is {MAX_COLUMNS:,}.")
+    if rows > MAX_ROWS or rows * columns > MAX_CELLS:
+        raise InputError(f"The table is too large: the limits are {MAX_ROWS:,} rows and {MAX_CELLS:,} cells.")

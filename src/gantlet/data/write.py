@@ -1,0 +1,107 @@
+"""Write a table as CSV, TSV, Parquet or Excel, in the form that its source had."""
+
+import gzip
+from collections.abc import Mapping
+from pathlib import Path
+
+import polars as pl
+
+from gantlet.data.dates import DateStyle
+from gantlet.data.errors import InputError
+from gantlet.data.frames import as_style, typed
+from gantlet.data.kinds import Style
+from gantlet.data.numbers import NumberStyle
+from gantlet.data.table import Column, Form, Table
+
+EXCEL_ROWS = 1_048_575
+FORMULA = r"^[=@]|^[-+].*[(!|]"
+
+
+def default_suffix(form: Form) -> str:
+    return {"parquet": ".parquet", "excel": ".xlsx"}.get(form.container, ".csv")
+
+
+def write_table(table: Table, styles: Mapping[str, Style], path: Path) -> None:
+    """Write in the format that the path's ending names."""
+    name = path.name.lower()
+    if name.endswith(".parquet"):
+        _write_parquet(table, styles, path)
+    elif name.endswith(".xlsx"):
+        _write_excel(table, styles, path)
+    elif name.removesuffix(".gz").endswith((".csv", ".tsv", ".txt")):
+        data = _as_text(table, "\t" if ".tsv" in name[-7:] else table.form.separator)
+        path.write_bytes(gzip.compress(data, compresslevel=4) if name.endswith(".gz") else data)
+    else:
+        raise InputError(f"Cannot write {path.name}: use .csv, .tsv, .csv.gz, .parquet or .xlsx.")
+
+
+def _headings(table: Table) -> list[str]:
+    return [str(table.form.labels.get(name, name)) for name in table.names]
+
+
+def _as_text(table: Table, separator: str) -> bytes:
+    form = table.form
+    rows = pl.DataFrame({name: column.cells() for name, column in table.columns.items()})
+    if form.header:
+        rows = pl.concat([pl.DataFrame([_headings(table)], rows.schema, orient="row"), rows])
+    if form.container == "excel":
+        # A workbook marks such cells as text. CSV cannot, so they get the spreadsheet's own escape.
+        rows = rows.with_columns(pl.all().str.replace(f"({FORMULA})", "'${1}"))
+    # Nulls are written bare. A lone blank keeps its quotes, or its row would be an empty line.
+    rows = rows.with_columns(pl.all().replace("", None)) if rows.width > 1 else rows
+    text = rows.write_csv(separator=separator, line_terminator=form.line_end, include_header=False)
+    return ("\ufeff" * form.byte_order_mark + text).encode(form.encoding, errors="replace")
+
+
+def _write_parquet(table: Table, styles: Mapping[str, Style], path: Path) -> None:
+    columns = [
+        _as_stored(column, styles.get(name), table.form.types.get(name, "")).rename(heading)
+        for (name, column), heading in zip(table.columns.items(), _headings(table), strict=True)
+    ]
+    pl.DataFrame(columns).write_parquet(path)
+
+
+def _as_stored(column: Column, style: Style | None, stored: str) -> pl.Series:
+    """A column in the type that the input file declared, unless a value would not fit it."""
+    if stored in ("String", "Categorical", "Enum"):
+        return column.cells().replace("", None)
+    series = typed(column, style)
+    if stored.startswith(("Int", "UInt", "Float", "Bool")) and series.dtype != pl.String:
+        narrowed = series.cast(getattr(pl, stored), strict=False)
+        return narrowed if narrowed.null_count() == series.null_count() else series
+    return series
+
+
+def _write_excel(table: Table, styles: Mapping[str, Style], path: Path) -> None:
+    import xlsxwriter
+
+    if len(table) > EXCEL_ROWS:
+        raise InputError(f"A workbook holds at most {EXCEL_ROWS:,} rows; write .csv or .parquet instead.")
+    text_stays_text = {"strings_to_formulas": False, "strings_to_urls": False}
+    with path.open("wb") as file, xlsxwriter.Workbook(file, {**text_stays_text, "in_memory": True}) as book:
+        sheet = book.add_worksheet()
+        first = int(table.form.header)
+        for at, ((name, column), heading) in enumerate(zip(table.columns.items(), _headings(table), strict=True)):
+            if first:
+                sheet.write_string(0, at, heading)
+            cells, layout = _excel_cells(column, styles.get(name))
+            look = book.add_format({"num_format": layout})
+            sheet.set_column(at, at, max(12, len(heading) + 2, len(layout) + 2))
+            for row, code in enumerate(column.codes.tolist(), first):
+                if isinstance(cell := cells[code], str):
+                    sheet.write_string(row, at, cell)
+                elif cell is not None:
+                    sheet.write(row, at, cell, look)
+
+
+def _excel_cells(column: Column, style: Style | None) -> tuple[list[object], str]:
+    """A cell for each distinct value, and their number format. A word among numbers stays a word."""
+    words = [{"True": True, "False": False, "": None}.get(text, text) for text in column.values]
+    if style is None or (isinstance(style, DateStyle) and style.zone):
+        return words, "General"
+    values = as_style(column.values, style)
+    cells = [word if value in (None, "") else value for word, value in zip(words, values, strict=True)]
+    if isinstance(style, NumberStyle):
+        fixed = style.min_decimals
+        return cells, f"0.{'0' * fixed}" if fixed else "General"
+    return cells, " ".join(["yyyy-mm-dd"] * bool(style.day) + ["hh:mm:ss"] * bool(style.clock))

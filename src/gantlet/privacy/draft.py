@@ -1,0 +1,220 @@
+"""What is publicly known of one column while its schema is learned, and how that becomes its domain."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from gantlet.data.column_type import STYLES, decide_style, exact_shapes, main_kind
+from gantlet.data.domain import OTHER, PLACEHOLDERS, Domain, to_ticks
+from gantlet.data.kinds import Kind, Style, is_missing
+from gantlet.data.numbers import NumberStyle
+from gantlet.data.schema import Declared
+from gantlet.privacy.allowance import Allowance
+from gantlet.privacy.ranges import Spread
+
+# The census has a bin for each listed value, and then these.
+_BLANK, _STRAY, _UNLISTED = -3, -2, -1
+
+
+class _Bin(NamedTuple):
+    label: str | None
+    count: float
+    variance: float
+    low: float = np.nan
+    high: float = np.nan
+
+
+@dataclass
+class Draft:
+    """Holds declared facts and noisy answers only. Methods that take `values` judge each on its own."""
+
+    name: str
+    declared: Declared
+    type: str
+    tallies: np.ndarray
+    scale: float
+    values: list[str] = field(default_factory=list)
+    usual: str | None = None
+    counts: np.ndarray = field(default_factory=lambda: np.zeros(3))
+    rare: list[_Bin] = field(default_factory=list)
+    style: Style | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.values = [value for value in self.declared.categories or () if value]
+
+    def _ours(self, values: pl.Series) -> np.ndarray:
+        """Which values are numbers in a column of numbers, or dates in a column of dates."""
+        if self.type == "date" and self.declared.format:
+            return ~np.isnan(decide_style(self.name, "date", self.declared, {}).parse(values))
+        if self.type in STYLES:
+            return STYLES[self.type].recognises(values)
+        return np.zeros(len(values), dtype=bool)
+
+    def unfound(self, values: pl.Series, everything: bool) -> list[pl.Series]:
+        """The values still worth a search. Numbers that seldom repeat would only thin the others' weight."""
+        wanted = ~values.is_in([*self.values, "", OTHER]).to_numpy()
+        if self.type in STYLES:
+            distinct, repeats = self.tallies[:, main_kind(self.tallies)]
+            scattered = distinct > max(repeats / 30, 2 * self.scale) and not everything
+            ours = self._ours(values)
+            wanted &= np.where(ours, not scattered, is_missing(values) | (self.declared.type is None))
+        return [pl.select(pl.when(pl.Series(wanted)).then(values)).to_series()]
+
+    def add(self, found: dict[str, float], first: bool) -> None:
+        self.values += found
+        if first and found:
+            self.usual = max(found, key=found.__getitem__)
+
+    @property
+    def census_size(self) -> int:
+        return len(self.values) + 3
+
+    def census_bins(self, values: pl.Series) -> np.ndarray:
+        listed = {value: at for at, value in enumerate(self.values)}
+        bins = values.replace_strict(listed, default=-1, return_dtype=pl.Int32).to_numpy()
+        blank = is_missing(values) if self.type in STYLES else (values == "").to_numpy()
+        rest = np.select([blank, self._ours(values)], [_BLANK, _UNLISTED], _STRAY)
+        return np.where(bins >= 0, bins, self.census_size + rest)
+
+    @property
+    def usual_bin(self) -> int:
+        """A guess at the fullest bin of the census."""
+        rows = self.tallies.sum(axis=0)
+        if self.usual is not None:
+            return self.values.index(self.usual)
+        if rows.argmax() == Kind.MISSING and not self.declared.categories:
+            return self.census_size + _BLANK
+        return 0 if self.values else self.census_size + (_UNLISTED if self.type in STYLES else _STRAY)
+
+    def stray_share(self, allowance: Allowance) -> float:
+        """The share of rows whose category is not yet published, if there surely are some."""
+        is_open = self.type == "category" and self.declared.categories is None
+        stray = self.counts[_STRAY]
+        return min(stray / allowance.rows, 1.0) if is_open and stray > allowance.rare(self.scale, 2.5) else 0.0
+
+    def split_stray(self, counts: dict[str, float], scale: float) -> None:
+        """Give categories that were found after the census their part of the unpublished rows."""
+        self.rare = [_Bin(value, count, scale**2 + (count / 10) ** 2) for value, count in counts.items()]
+        self.counts[_STRAY] -= sum(counts.values())
+
+    @property
+    def unlisted(self) -> float:
+        return float(self.counts[_UNLISTED])
+
+    def needs_range(self, allowance: Allowance) -> bool:
+        if self.type not in STYLES:
+            return False
+        return self.unlisted > allowance.rare(self.scale, 3) or bool(self.declared.range and not self.values)
+
+    def choose_style(self, shapes: dict[str, float]) -> None:
+        """Use the shapes found among the unlisted values, or else those of the listed ones."""
+        if self.type in STYLES:
+            listed = pl.Series(self.values, dtype=pl.String)
+            shapes = shapes or exact_shapes(self.type, listed, np.maximum(self.counts[: len(listed)], 1))
+            self.style = decide_style(self.name, self.type, self.declared, shapes)
+            if not shapes and self.type == "number" and self.declared.decimals is None:
+                self.style = NumberStyle(decimals=None)
+        elif self.type == "identifier" and main_kind(self.tallies) != Kind.WORDS:
+            self.style = NumberStyle()
+
+    def _bounds(self) -> tuple[float, float]:
+        """The lowest and highest ticks that the schema allows."""
+        assert self.style is not None
+        low, high = self.declared.range or (-np.inf, np.inf)
+        step = self.style.step
+        if not step:
+            return low, high
+        lowest = np.ceil(np.round(low / step, 6))
+        return lowest, max(lowest, np.floor(np.round(high / step, 6)))
+
+    def ticks(self, values: pl.Series) -> np.ndarray:
+        assert self.style is not None
+        ticks = np.clip(to_ticks(self.style.parse(values), self.style), *self._bounds())
+        return np.where(values.is_in(self.values).to_numpy(), np.nan, ticks)
+
+    def first_spread(self) -> Spread:
+        whole = bool(self.style and self.style.step)
+        if self.declared.range:
+            return Spread.within(*self._bounds(), self.unlisted, whole)
+        listed = np.array([b.low for b in self._listed_bins() if not np.isnan(b.low)])
+        # A few spikes, such as 0 and 999, say little about where the rest of a column lies.
+        return Spread.anywhere(whole, listed if self.unlisted < self.counts.sum() / 2 else listed[:0])
+
+    def domain(self, spread: Spread | None, allowance: Allowance) -> Domain:
+        if spread is not None and self._is_serial_number(spread):
+            self.type, self.style, self.values, spread = "identifier", NumberStyle(), [], None
+            self.counts = np.array([self.counts[_BLANK], self.unlisted, 0])
+        bins = self._listed_bins() + self.rare
+        if spread is not None:
+            bins += self._range_bins(spread, [b.low for b in bins if not np.isnan(b.low)])
+        elif self.needs_range(allowance):
+            self.notes.append(f"Some numbers of {self.name!r} are too rare to place; a declared range would keep them.")
+        bins += self._special_bins(allowance, alone=not bins)
+        bins.sort(key=lambda b: (not np.isnan(b.low), np.nan_to_num(b.low), b.label or ""))
+        labels, counts, variances, lows, highs = zip(*bins, strict=True)
+        integer = self.type == "number" and self.style is not None and self.style.step == 1
+        return Domain(
+            name=self.name,
+            type="integer" if integer else self.type,
+            style=self.style,
+            labels=labels,
+            lows=np.array(lows),
+            highs=np.array(highs),
+            counts=np.array(counts),
+            variances=np.array(variances),
+        )
+
+    def _is_serial_number(self, spread: Spread) -> bool:
+        """Whole numbers that never repeat although they fill their range: rows numbered in turn."""
+        distinct, repeats = self.tallies[:, Kind.NUMBER]
+        undeclared = self.declared == Declared() and self.type == "number" and not self.values
+        dense = 0.7 < np.ptp(spread.edges) / max(self.unlisted, 1) < 1.5
+        return bool(undeclared and self.style and self.style.step == 1 and dense and repeats < 0.1 * distinct)
+
+    def _listed_bins(self) -> list[_Bin]:
+        counts = self.counts[: len(self.values)]
+        if self.style is None or self.type in PLACEHOLDERS:
+            return [_Bin(value, count, self.scale**2) for value, count in zip(self.values, counts, strict=True)]
+        numbers = self.style.parse(pl.Series(self.values, dtype=pl.String))
+        low, high = self.declared.range or (-np.inf, np.inf)
+        whole = self.declared.type == "integer"
+        return [
+            _Bin(value, count, self.scale**2, tick, tick + bool(self.style.step))
+            for value, count, x, tick in zip(self.values, counts, numbers, to_ticks(numbers, self.style), strict=True)
+            if np.isnan(x) or (low <= x <= high and not (whole and x % 1))
+        ]
+
+    def _range_bins(self, spread: Spread, listed: list[float]) -> list[_Bin]:
+        """The spread's cells, cut around the listed values, which have bins of their own."""
+        taken = np.array(listed)
+        cuts = np.union1d(spread.edges, [taken, taken + spread.whole])
+        cuts = cuts[(cuts >= spread.edges[0]) & (cuts <= spread.edges[-1])]
+        free = ~np.isin(cuts[:-1], taken) if spread.whole else np.ones(len(cuts) - 1, dtype=bool)
+        lows, highs = cuts[:-1][free], cuts[1:][free]
+        cells = np.searchsorted(spread.edges, lows, side="right") - 1
+        shares = (highs - lows) / np.bincount(cells, highs - lows)[cells]
+        counts = spread.counts[cells] * shares
+        counts *= max(self.unlisted, 1) / max(counts.sum(), 1e-9)
+        found = zip(counts, shares, lows, highs, strict=True)
+        return [_Bin(None, count, share * spread.scale**2, low, high) for count, share, low, high in found if count > 0]
+
+    def _special_bins(self, allowance: Allowance, alone: bool) -> list[_Bin]:
+        """Blanks, and words too rare to publish, where there surely are some."""
+        blank, stray = self.counts[_BLANK], self.counts[_STRAY]
+        closed = self.declared.categories is not None or (self.type in STYLES and self.declared.type is not None)
+        has_stray = stray > allowance.rare(self.scale, 4)
+        has_blank = blank > allowance.rare(self.scale, 4) or "" in (self.declared.categories or ())
+        if self.type in STYLES and stray < 0.01 * allowance.rows:
+            closed = True
+        if closed and has_stray:
+            self.notes.append(f"Some values of {self.name!r} do not fit its type or categories, and count as missing.")
+            blank, has_blank = blank + stray, True
+        if self.declared.missing is not None:
+            has_blank = self.declared.missing
+        bins = [_Bin("", blank, self.scale**2)] if has_blank else []
+        if (has_stray and not closed) or (alone and not bins) or (self.type in PLACEHOLDERS and not has_blank):
+            bins.append(_Bin(OTHER, stray + alone * self.unlisted, self.scale**2))
+        return bins

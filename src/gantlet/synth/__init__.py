@@ -1,0 +1,1 @@
+"""Synthesizers: fit a generator to protected data, and sample from it."""
