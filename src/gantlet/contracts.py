@@ -1,7 +1,8 @@
 """The shapes that every method, attack and report shares."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 Guarantee = Literal["dp", "empirical", "none"]
 Verdict = Literal["leak found", "no leak found", "inconclusive"]
@@ -19,6 +20,17 @@ class Method:
     recipe: str
     config: str | None = None
     departures: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attack:
+    """`play` answers the question that its `goal` names, given only the `access` that it declares."""
+
+    name: str
+    goal: Literal["membership", "attribute", "isolation", "linkage"]
+    play: Callable[..., Any]
+    access: Literal["samples"] = "samples"
+    fewest_columns: int = 1
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -113,8 +113,9 @@ class DateStyle:
         day = pl.first()
         dates = {f: day.str.to_date(f, strict=False) for f in DAY_FORMATS}
         fitting = [
-            pl.when(date.dt.strftime(f).str.to_lowercase() == day.str.to_lowercase(), date.dt.year() >= 1000)
-            .then(pl.lit(f))
+            pl.when(date.dt.strftime(f).str.to_lowercase() == day.str.to_lowercase(), date.dt.year() >= 1000).then(
+                pl.lit(f)
+            )
             for f, date in dates.items()
         ]
         case = pl.when(day.str.contains("[A-Z]{3}")).then(pl.lit("DAY")).otherwise(pl.lit("day"))
@@ -151,8 +152,11 @@ def _clock_shape() -> pl.Expr:
     digits = pl.col("fraction").str.len_chars().fill_null(0).cast(pl.Int32) - 1
     on_the_minute = pl.col("second").fill_null("00") == "00"
     midnight = on_the_minute & (pl.col("minute") == "00") & pl.col("hour").is_in(["0", "00"])
-    midnight |= on_the_minute & (pl.col("minute") == "00") & (pl.col("hour") == "12") & (
-        pl.col("half").fill_null("").str.contains("[Aa]")
+    midnight |= (
+        on_the_minute
+        & (pl.col("minute") == "00")
+        & (pl.col("hour") == "12")
+        & (pl.col("half").fill_null("").str.contains("[Aa]"))
     )
     return pl.concat_str(
         pl.lit("clock|"),

@@ -2,7 +2,6 @@
 
 import datetime
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -105,7 +104,3 @@ def to_polars(table: Table, styles: Mapping[str, Style]) -> pl.DataFrame:
 def to_pandas(table: Table, styles: Mapping[str, Style]) -> "pd.DataFrame":
     """Types come from the styles, not from the input frame: one odd cell can change a frame's types."""
     return to_polars(table, styles).to_pandas().rename(columns=table.form.labels)
-
-
-def with_form(table: Table, **changes: Any) -> Table:
-    return replace(table, form=replace(table.form, **changes))

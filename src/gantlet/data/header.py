@@ -55,12 +55,12 @@ def _first_wide_row(rows: Sequence[Row], usual: int) -> int:
     """Pass over titles, export details and a row of group names."""
     needed = min(usual, max(2, usual // 2 + 1))
     for at, (row, below) in enumerate(itertools.pairwise([*rows[:PREAMBLE], ()])):
-        if filled(row) < needed or row[0].lstrip().startswith("# ") and filled(row) < usual:
+        if filled(row) < needed or (row[0].lstrip().startswith("# ") and filled(row) < usual):
             continue
         distinct = len({cell.strip() for cell in row} - {""})
         narrow = extent(row) < usual and (extent(row) <= 2 or not filled(below))
         groups = distinct < usual - 1 and _all_names(below, usual) and distinct < filled(below)
-        if not (narrow or row[0].strip().endswith(":") and filled(row) == 2 or groups and at < 3):
+        if not (narrow or (row[0].strip().endswith(":") and filled(row) == 2) or (groups and at < 3)):
             return at
     return next(at for at, row in enumerate(rows) if filled(row))
 

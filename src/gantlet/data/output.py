@@ -16,6 +16,9 @@ def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> No
     """Refuse, before any work, a folder whose earlier output may not be replaced."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file; the output needs a folder.")
+    nearest = next(path for path in [folder.absolute(), *folder.absolute().parents] if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise InputError(f"Cannot write to {folder}: {nearest} is not a folder that you may write to.")
     earlier = [folder / part for part in PARTS if (folder / part).exists()]
     if earlier and not force:
         raise InputError(f"{earlier[0]} exists already; pass --force to replace it, or choose another folder.")

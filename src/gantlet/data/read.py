@@ -48,7 +48,14 @@ def read_table(source: Any, options: ReadOptions | None = None) -> Table:
     is_path = isinstance(source, str | os.PathLike)
     try:
         return _read_file(Path(source), options or ReadOptions()) if is_path else from_frame(source)
-    except (InputError, OSError, EOFError, zlib.error, zipfile.BadZipFile, pl.exceptions.PolarsError) as error:
+    except (
+        InputError,
+        OSError,
+        EOFError,
+        zlib.error,
+        zipfile.BadZipFile,
+        pl.exceptions.PolarsError,
+    ) as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise InputError(f"Cannot read {source if is_path else 'the data'}: {cause}.") from error
 

@@ -53,13 +53,22 @@ class Rule:
     def columns(self) -> list[str]:
         return [self.left, self.right] if isinstance(self.right, str) else [self.left]
 
+    def check(self, types: Mapping[str, str]) -> None:
+        """Refuse a rule that cannot be judged on columns of these types."""
+        kinds = {types[name].replace("integer", "number") for name in self.columns}
+        words = kinds == {"category"} and self.comparison == "!=" and len(self.columns) == 2
+        if not (words or kinds in ({"number"}, {"date"})):
+            found = ", ".join(f"{name!r} is of type {types[name]}" for name in self.columns)
+            raise InputError(f"The rule {str(self)!r} needs numbers or dates, but {found}. Declare their type.")
+
     def holds(self, columns: Mapping[str, Column], styles: Mapping[str, Style]) -> np.ndarray:
         """Judge the rows as they are written, after rounding."""
+        if self.comparison == "!=" and isinstance(self.right, str) and self.left not in styles:
+            first, second = columns[self.left].cells(), columns[self.right].cells()
+            return ((first != second) | (first == "")).to_numpy()
 
         def read(name: str) -> np.ndarray:
             column = columns[name]
-            if name not in styles:
-                return np.full(len(column.codes), np.nan)
             return styles[name].parse(column.values)[column.codes]
 
         left = read(self.left)

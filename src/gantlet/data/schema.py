@@ -5,7 +5,7 @@ import math
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +20,6 @@ from gantlet.data.table import Column, find_name
 VERSION = 1
 TYPES = ("category", "integer", "number", "date")
 ROLES = ("data", "person", "identifier", "name", "text", "drop")
-PLACEHOLDER_ROLES = ("person", "identifier", "name", "text")
 MAX_CATEGORIES = 10_000
 
 
@@ -35,6 +34,11 @@ class Declared:
     decimals: int | None = None
     format: str | None = None
     missing: bool | None = None
+
+    @property
+    def complete(self) -> bool:
+        """Whether the column's possible values are known."""
+        return self.categories is not None or self.range is not None
 
     @classmethod
     def parse(cls, facts: Any) -> Self:
@@ -103,6 +107,10 @@ class Schema:
 
     def __getitem__(self, name: str) -> Declared:
         return self.columns.get(name, Declared())
+
+    def with_person(self, unit: str | None) -> Self:
+        """The same, with the column that `--unit` names marked as a person's identifier."""
+        return self if unit is None else replace(self, columns={**self.columns, unit: Declared(role="person")})
 
     @classmethod
     def load(cls, source: str | os.PathLike[str] | Mapping[str, Any] | None, names: list[str]) -> Self:

@@ -35,6 +35,11 @@ class Form:
     labels: Mapping[str, str | int] = field(default_factory=dict)
     types: Mapping[str, str] = field(default_factory=dict)
 
+    def of(self, names: list[str]) -> Self:
+        """The form of a table that has only these columns."""
+        labels = {name: label for name, label in self.labels.items() if name in names}
+        return replace(self, labels=labels, types={name: self.types[name] for name in names if name in self.types})
+
 
 @dataclass(frozen=True)
 class Column:
@@ -84,6 +89,10 @@ class Table:
 
     def select(self, names: Iterable[str]) -> Self:
         return replace(self, columns={name: self.columns[name] for name in names})
+
+    def like(self, names: list[str], purpose: str) -> Self:
+        """These columns, under these names, however this table orders and capitalises them."""
+        return replace(self, columns={name: self.columns[self.find(name, purpose)] for name in names})
 
     def find(self, name: object, purpose: str) -> str:
         return find_name(name, self.names, purpose)

@@ -21,6 +21,14 @@ def default_suffix(form: Form) -> str:
     return {"parquet": ".parquet", "excel": ".xlsx"}.get(form.container, ".csv")
 
 
+def formula_notes(table: Table) -> list[str]:
+    """Warn of text that came from a CSV file and goes back to one unchanged, but that a spreadsheet would run."""
+    texts = pl.concat([pl.Series(table.names), *(column.values for column in table.columns.values())])
+    if table.form.container not in ("text", "frame") or not texts.str.contains(FORMULA).any():
+        return []
+    return ["Some text starts like a formula. For a spreadsheet, sample to an .xlsx file, where it stays text."]
+
+
 def write_table(table: Table, styles: Mapping[str, Style], path: Path) -> None:
     """Write in the format that the path's ending names."""
     name = path.name.lower()

@@ -85,7 +85,7 @@ class Draft:
         rows = self.tallies.sum(axis=0)
         if self.usual is not None:
             return self.values.index(self.usual)
-        if rows.argmax() == Kind.MISSING and not self.declared.categories:
+        if rows.argmax() == Kind.MISSING and not self.declared.complete:
             return self.census_size + _BLANK
         return 0 if self.values else self.census_size + (_UNLISTED if self.type in STYLES else _STRAY)
 

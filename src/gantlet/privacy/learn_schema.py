@@ -37,7 +37,7 @@ class LearnedSchema:
 def learn_schema(data: PrivateData, names: list[str], schema: Schema) -> LearnedSchema:
     """Fill in what `schema` leaves out about the named columns."""
     ledger = data.ledger
-    undeclared = sum(schema[name].categories is None and schema[name].range is None for name in names)
+    undeclared = sum(not schema[name].complete for name in names)
     allowance = Allowance(ledger, _rows(data, max(undeclared, len(names) / 10)), data.limit)
     delta = ledger.threshold_delta / (len(_SEARCHES) + 1 + _STYLE_SEARCHES) * (1 - 1e-9)
 
@@ -83,7 +83,7 @@ def _pooled_rows(counts: Mapping[str, np.ndarray], fallback: float) -> float:
 
 
 def _types(data: PrivateData, names: list[str], schema: Schema, allowance: Allowance) -> dict[str, Draft]:
-    asked = {name: Histogram(len(Kind), kinds_of) for name in names if schema[name].categories is None}
+    asked = {name: Histogram(len(Kind), kinds_of) for name in names if not schema[name].complete}
     tallies: dict[str, np.ndarray] = {}
     scale = 0.0
     if asked:
@@ -103,7 +103,9 @@ def _find_values(data: PrivateData, drafts: Mapping[str, Draft], allowance: Allo
         return
     for search, (noise, least, most) in enumerate(_SEARCHES):
         rho = allowance.rho(len(searched) if search == 0 else 1, noise=noise, least=least, most=most)
-        keyers = {name: partial(draft.unfound, everything=search < len(_SEARCHES) - 1) for name, draft in searched.items()}
+        keyers = {
+            name: partial(draft.unfound, everything=search < len(_SEARCHES) - 1) for name, draft in searched.items()
+        }
         # In a huge table, noising every pair of twins would be slow and would teach nothing.
         found = data.discover("common values", rho, delta, keyers, floor=round(allowance.rows / 50_000))
         for name, values in found.items():
@@ -116,7 +118,7 @@ def _find_rare_categories(data: PrivateData, drafts: Mapping[str, Draft], allowa
     shares = {name: share for name, share in shares.items() if share}
     if not shares:
         return
-    most = min(RARE * math.sqrt(sum(shares.values()) / len(drafts)), 0.2)
+    most = min(3 * math.sqrt(sum(shares.values()) / len(drafts)), 0.2)
     rho = allowance.rho(1, noise=1 / 5000, least=most / 3, most=most)
     keyers = {name: partial(drafts[name].unfound, everything=False) for name in shares}
     found = data.discover("rare categories", rho, delta, keyers, floor=round(allowance.rows / 50_000))
@@ -125,10 +127,13 @@ def _find_rare_categories(data: PrivateData, drafts: Mapping[str, Draft], allowa
         spread = math.sqrt(1 + 0.7 * (sum(shares.values()) - shares[name]))
         drafts[name].split_stray({value: w * spread for value, w in weights.items()}, spread / math.sqrt(2 * rho))
 
-RARE=2.5
 
 def _find_styles(
-    data: PrivateData, drafts: Mapping[str, Draft], ranged: Mapping[str, Draft], allowance: Allowance, delta: float
+    data: PrivateData,
+    drafts: Mapping[str, Draft],
+    ranged: Mapping[str, Draft],
+    allowance: Allowance,
+    delta: float,
 ) -> None:
     def shapes(draft: Draft, values: pl.Series) -> list[pl.Series]:
         listed = values.is_in(draft.values)

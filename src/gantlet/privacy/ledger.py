@@ -64,7 +64,15 @@ class Ledger:
         return self._noise.select(scores, scale)
 
     def threshold(
-        self, step: str, weights: Mapping[Key, int], *, norm: int, keys: int, floor: int, rho: float, delta: float
+        self,
+        step: str,
+        weights: Mapping[Key, int],
+        *,
+        norm: int,
+        keys: int,
+        floor: int,
+        rho: float,
+        delta: float,
     ) -> dict[Key, int]:
         """The keys with a high noisy weight, where the set of keys is itself secret.
 

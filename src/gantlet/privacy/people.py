@@ -44,23 +44,25 @@ def rank_within_person(people: np.ndarray, coins: np.ndarray) -> np.ndarray:
 def person_columns(names: list[str], schema: Schema) -> list[str]:
     """The columns that their role or their name marks as a person's identifier, the surest first."""
     declared = [name for name in names if schema[name].role == "person"]
-    return declared + [n for n in names if schema[n].role in (None, "drop") and names_a_person(n)]
+    return declared + [n for n in names if schema[n].role not in ("data", "person") and names_a_person(n)]
 
 
-def protect(table: Table, ledger: Ledger, *, unit: str | None, schema: Schema, withhold: bool) -> People:
-    """`unit` is a column's name, "row", or None to take rows for people unless an identifier repeats."""
+def protect(table: Table, ledger: Ledger, *, unit: str | None, suspects: Schema | None, withhold: bool) -> People:
+    """`unit` is the column that says whose each row is. Without one, rows are people.
+
+    If the user has not said so, pass their schema as `suspects`, and a repeating identifier stops the run.
+    """
     notes: list[str] = []
-    by_column = unit is not None and unit in table.columns
-    people = person_numbers(table.columns[unit]) if unit and by_column else np.arange(len(table))
-    if unit is None:
-        people = np.where(_single_rows(table, ledger, schema, notes), people, -1)
+    people = np.arange(len(table)) if unit is None else person_numbers(table.columns[unit])
+    if unit is None and suspects is not None:
+        people = np.where(_single_rows(table, ledger, suspects, notes), people, -1)
     elif (people < 0).any():
         notes.append(f"{(people < 0).sum():,} rows have no {unit!r} and were left out.")
     coins = ledger.coins(int(people.max(initial=0)) + 1)[people] if withhold else np.ones(len(table))
     kept, withheld = (people >= 0) & (coins >= HOLDOUT_SHARE), (people >= 0) & (coins < HOLDOUT_SHARE)
     training = table if kept.all() else table.take(kept)
     growth = 1 / (1 - HOLDOUT_SHARE) if withhold else 1.0
-    if by_column:
+    if unit is not None:
         limit, share = _choose_limit(people[kept], ledger, len(table.columns))
         chosen = (rank_within_person(people, ledger.coins(len(people))) < limit) & kept
         data, growth = PrivateData(table.take(chosen), ledger, people[chosen], limit), growth / share

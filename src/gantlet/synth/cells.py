@@ -17,7 +17,7 @@ def plan_cells(domains: Sequence[Domain], noise: float, rows: float) -> tuple[li
     for domain in domains:
         listed = domain.counts[[label is not None for label in domain.labels]].sum() > 0.9 * domain.counts.sum()
         # Listed values may be codes, whose order means nothing, so each gets a cell if it can.
-        most = 100 if domain.words == len(domain) else LISTED if listed else np.clip(rows / noise / 30, 16, 40)
+        most = 100 if domain.words == len(domain) else 40 if listed else np.clip(rows / noise / 30, 16, 40)
         wanted.append(min(len(domain), int(most)))
     cap = next((cap for cap in range(100, 3, -1) if np.minimum(wanted, cap).sum() <= _MOST_CELLS), 3)
     nested = [
@@ -28,7 +28,6 @@ def plan_cells(domains: Sequence[Domain], noise: float, rows: float) -> tuple[li
     views = Views([[grouping[first] for grouping in own] for own, first in zip(nested, firsts, strict=True)])
     return [own[0] for own in nested], views
 
-LISTED=48
 
 def _groupings(domain: Domain, sizes: Sequence[int], least: float) -> list[np.ndarray]:
     """Nested groupings of the bins, finest first, with at most the given numbers of groups.

@@ -36,7 +36,12 @@ class Config:
     final_steps: int = 200
 
     def __post_init__(self) -> None:
-        limits = {"rounds": (0, 5000), "components": (1, 10_000), "shrinkage": (0, 10), "final_steps": (1, 10**5)}
+        limits = {
+            "rounds": (0, 5000),
+            "components": (1, 10_000),
+            "shrinkage": (0, 10),
+            "final_steps": (1, 10**5),
+        }
         for key, (low, high) in limits.items():
             if not low <= getattr(self, key) <= high:
                 raise InputError(f"The setting {key} must be from {low} to {high}, not {getattr(self, key)}.")
@@ -54,7 +59,7 @@ def fit(
     """The generator, and for each column the generator's cell of each bin."""
     rows, columns = schema.rows, sum(len(domain) > 1 for domain in schema.domains)
     signal = rows * math.sqrt(data.ledger.left) / data.limit
-    rounds = config.rounds or int(np.clip(RC * math.sqrt(signal * columns), 1, min(columns**2 + 1, 400)))
+    rounds = config.rounds or int(np.clip(0.42 * math.sqrt(signal * columns), 1, min(columns**2 + 1, 400)))
     cells, views = plan_cells(schema.domains, noise=rows / signal * math.sqrt(rounds / 2), rows=rows)
     histograms = {
         domain.name: Histogram(own.max() + 1, partial(_cells, domain, own))
@@ -64,7 +69,7 @@ def fit(
     mixture = _start(schema, cells, views, config, rng)
 
     # Refitting a wide table is slow, so its referee takes several turns at a time.
-    turns = math.ceil(rounds / np.clip(1.5e9 / float(views.cell_starts[-1]) ** 3, 20, REF))
+    turns = math.ceil(rounds / np.clip(1.5e9 / float(views.cell_starts[-1]) ** 3, 20, 45))
     while referee.turns:
         for seen in referee.play(rows * views.grouped(mixture.marginals()), turns):
             mixture.observe(seen.first, seen.second, seen.counts / rows, seen.variances / rows**2)
@@ -75,8 +80,6 @@ def fit(
     generator = Generator(weights=mixture.weights, probabilities=mixture.probabilities, starts=views.cell_starts)
     return (generator if target is None else generator.with_target(target, rng)), cells
 
-RC=0.38
-REF=100
 
 def _cells(domain: Domain, cells: np.ndarray, values: pl.Series) -> np.ndarray:
     return cells[domain.encode(values)]

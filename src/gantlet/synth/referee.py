@@ -10,7 +10,7 @@ from gantlet.privacy.private_marginals import PrivateMarginals
 
 _SELECTION_SHARE = 0.1
 _HANDICAP = 0.35  # The error, in noise scales an entry, that is left after a marginal is measured and fitted.
-_TARGET_SHARE = 0.25
+_TARGET_SHARE = 0.125  # Of the turns: those that choose among the target's pairs alone.
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,10 @@ class Referee:
         empty = _empty_entries(counts, scale, independent) if first != second else None
         if empty is None:
             return Measurement(first, second, counts, scale**2), False
-        variances = np.where(empty, scale**2 / ZERO, scale**2)
+        variances = np.where(empty, scale**2 / 5, scale**2)
         determined = independent[empty].sum() > 0.4 * independent.sum()
         return Measurement(first, second, np.where(empty, 0, counts), variances), determined
 
-ZERO=5
 
 def _empty_entries(counts: np.ndarray, scale: float, independent: np.ndarray) -> np.ndarray | None:
     """The entries that are pure noise, if the full ones account for every row.

@@ -17,6 +17,7 @@ from gantlet.data.frames import spell
 from gantlet.data.kinds import Style
 from gantlet.data.rules import Rule, constant
 from gantlet.data.table import MAX_CELLS, MAX_ROWS, Column, Form, Table, find_name
+from gantlet.data.write import EXCEL_ROWS
 from gantlet.synth.generator import Generator, stratified
 
 FORMAT = "gantlet-table-model"
@@ -40,7 +41,7 @@ class TableModel:
 
     def sample(self, rows: int, rng: np.random.Generator, where: Mapping[Any, object] | None = None) -> Table:
         """Fresh rows that obey the rules and hold the values in `where`."""
-        check_rows(rows, len(self.domains))
+        check_rows(rows, len(self.domains), Form())
         names = [domain.name for domain in self.domains]
         fixed = {}
         for name, value in (where or {}).items():
@@ -123,7 +124,11 @@ class TableModel:
 
     def save(self, folder: Path) -> None:
         generator = self.generator
-        arrays = {"weights": generator.weights, "probabilities": generator.probabilities, "starts": generator.starts}
+        arrays = {
+            "weights": generator.weights,
+            "probabilities": generator.probabilities,
+            "starts": generator.starts,
+        }
         if generator.coefficients is not None:
             arrays["coefficients"] = generator.coefficients
         for at, (domain, cells) in enumerate(zip(self.domains, self.cells, strict=True)):
@@ -169,8 +174,12 @@ class TableModel:
             raise InputError(f"Cannot open the model in {folder}: {error}.") from error
 
 
-def check_rows(rows: int, columns: int) -> None:
-    most = min(MAX_ROWS, MAX_CELLS // columns)
+def most_rows(columns: int, form: Form) -> int:
+    return min(EXCEL_ROWS if form.container == "excel" else MAX_ROWS, MAX_CELLS // columns)
+
+
+def check_rows(rows: int, columns: int, form: Form) -> None:
+    most = most_rows(columns, form)
     if not 1 <= rows <= most:
         raise InputError(f"The number of rows must be from 1 to {most:,} for this table, not {rows:,}.")
 

@@ -1,0 +1,3 @@
+from gantlet.cli import main
+
+main()

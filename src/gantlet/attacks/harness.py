@@ -1,0 +1,180 @@
+"""Run attacks on members and on controls, and turn their scores into findings.
+
+A threshold is set on one part of the targets and tested on the rest, by Fisher's exact test. All
+the tests of an audit share one false-alarm rate.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gantlet.attacks.questions import Questions
+from gantlet.attacks.space import Lookup, Samples, Space
+from gantlet.contracts import Attack, Comparison, Finding, Verdict
+from gantlet.metrics.aligned import Field, Rows
+from gantlet.metrics.rates import auc, compare, rate
+
+FALSE_ALARM_RATE = 0.01
+RARE_SHARE = 0.1
+
+_RARE_ALPHA = 0.2  # The part of an attack's false-alarm rate that tests the rare records alone.
+_CALIBRATION = 0.3
+_MOST_TARGETS, _FEWEST_TARGETS, _PROBES = 5_000, 1_000, 600
+_MOST_REFERENCE = 10_000
+_WORK = 6e9  # Targets times synthetic cells, past which fewer targets are taken.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """The tables under audit. `members` and `controls` each pick one row a person, of `real` and `holdout`."""
+
+    fields: Sequence[Field]
+    real: Rows
+    holdout: Rows
+    synthetic: Rows
+    members: np.ndarray
+    controls: np.ndarray
+    secret: int | None = None  # A position among `compared`.
+    delta: float = 0.0
+
+    @property
+    def compared(self) -> list[int]:
+        """The fields that count toward distances. A copy with new identifiers is still a copy."""
+        return [at for at, field in enumerate(self.fields) if field.type in ("category", "number", "date")]
+
+    @property
+    def labels(self) -> list[int]:
+        """Names, free text and e-mail addresses. Other identifiers can match by mere renumbering."""
+        return [
+            at
+            for at, field in enumerate(self.fields)
+            if field.type in ("name", "text") or (field.type == "identifier" and field.words.str.contains("@").any())
+        ]
+
+
+class Trial:
+    """Members and controls, shuffled together, against one table that passes for synthetic."""
+
+    def __init__(self, case: Case, published: Rows, most: int, rng: np.random.Generator) -> None:
+        people, controls = rng.permutation(case.members), rng.permutation(case.controls)[:most]
+        count = min(most, 3 * len(controls), len(people) - len(people) // 3)
+        order = rng.permutation(count + len(controls))
+        self.is_member = order < count
+        self.calibrating = rng.random(len(order)) < _CALIBRATION
+        targets = case.real.take(people[:count]).followed_by(case.holdout.take(controls)).take(order)
+        # The reference is other members. They are no nearer to the targeted members than to the controls.
+        reference = case.real.take(people[count:][:_MOST_REFERENCE]).only(case.compared)
+        published = published.take(rng.permutation(len(published)))
+        space = Space(reference, [len(case.fields[at].words) for at in case.compared], rng)
+        samples = Samples(space, published.only(case.compared), published.codes[:, case.labels], reference, rng)
+        self.lookup = Lookup(samples, targets.only(case.compared))
+        self.questions = Questions(self.lookup, targets.codes[:, case.labels], case.secret)
+
+    @cached_property
+    def rare(self) -> np.ndarray:
+        """The targets farthest from other real people."""
+        if not (self.lookup.samples.fields and len(self.lookup.samples.reference)):
+            return np.zeros(len(self.is_member), dtype=bool)
+        loneliness = self.lookup.in_reference[:, 0]
+        return loneliness > np.quantile(loneliness, 1 - RARE_SHARE)
+
+    def compare(self, scores: np.ndarray, among: np.ndarray | bool, alpha: float, delta: float) -> Comparison:
+        setting, tested = self.calibrating & among, ~self.calibrating & among
+        flags = scores > _threshold(scores[setting], self.is_member[setting])
+        return compare(flags[tested & self.is_member], flags[tested & ~self.is_member], alpha, delta)
+
+
+def _threshold(scores: np.ndarray, is_member: np.ndarray) -> float:
+    """The score above which members most clearly outnumber controls, by a z statistic."""
+    values, which = np.unique(np.append(scores, -np.inf), return_inverse=True)
+    if len(values) < 2:
+        return -np.inf
+    people, members = (np.bincount(which[:-1], own, len(values))[:0:-1].cumsum() for own in (None, is_member))
+    # The constant keeps a lucky handful at the top from deciding.
+    clarity = (members - people * is_member.mean()) / np.sqrt(people * (1 - people / len(scores)) + 10)
+    return float(values[-2 - int(clarity.argmax())])
+
+
+class Audit:
+    def __init__(self, case: Case, rng: np.random.Generator) -> None:
+        self._case, self._rng = case, rng
+        self._most = int(np.clip(_WORK / 2 / max(case.synthetic.codes.size, 1), _FEWEST_TARGETS, _MOST_TARGETS))
+        self.trial = Trial(case, case.synthetic, self._most, rng)
+
+    def run(self, attacks: Sequence[Attack], progress: Callable[[float], None]) -> list[Finding]:
+        findings = []
+        for attack in attacks:
+            findings.append(self._finding(attack, FALSE_ALARM_RATE / len(attacks)))
+            progress(len(findings) / len(attacks))
+        return findings
+
+    def _finding(self, attack: Attack, alpha: float) -> Finding:
+        trial, delta = self.trial, self._case.delta
+        if len(self._case.compared) < attack.fewest_columns:
+            reason = f"It needs {attack.fewest_columns} or more columns besides identifiers, names and free text."
+            return Finding(attack=attack.name, status="inconclusive", reason=reason)
+        try:
+            scores = trial.questions.scores(attack)
+            everyone = trial.compare(scores, True, alpha * (1 - _RARE_ALPHA), delta)
+            rare = trial.compare(scores, trial.rare, alpha * _RARE_ALPHA, delta)
+            leaky = self._on_leaky_copy(attack, alpha * (1 - _RARE_ALPHA))
+        except Exception as error:  # Whatever went wrong, it must not read as a pass.
+            return Finding(attack=attack.name, status="inconclusive", reason=f"It failed to run: {error!r}.")
+        status: Verdict = "no leak found"
+        reason = "It did no better on members than on controls, beyond chance."
+        if everyone.significant or rare.significant:
+            who = "members" if everyone.significant else "rare members"
+            status, reason = "leak found", f"It did better on {who} than on controls, beyond chance."
+        elif not leaky.significant:
+            status, reason = (
+                "inconclusive",
+                "It also missed an exact copy: there are too few people, or too many alike.",
+            )
+        return Finding(
+            attack=attack.name,
+            status=status,
+            reason=reason,
+            everyone=everyone,
+            rare=rare,
+            leaky_copy=leaky,
+            true_positive_rates={
+                f"{share:g}": rate(scores[trial.is_member & ~trial.calibrating] > threshold)
+                for share, threshold in _low_thresholds(scores[~trial.is_member & trial.calibrating])
+            },
+            auc=auc(scores[trial.is_member], scores[~trial.is_member]),
+        )
+
+    @cached_property
+    def _probe(self) -> Trial:
+        return Trial(self._case, self._case.real, _PROBES, self._rng)
+
+    @cached_property
+    def _full_probe(self) -> Trial:
+        return Trial(self._case, self._case.real, self._most, self._rng)
+
+    def _on_leaky_copy(self, attack: Attack, alpha: float) -> Comparison:
+        """The same attack with the real table in place of the synthetic one. A few targets usually suffice."""
+        result = self._probe.compare(self._probe.questions.scores(attack), True, alpha, 0)
+        if result.significant or len(self._probe.is_member) == len(self.trial.is_member):
+            return result
+        return self._full_probe.compare(self._full_probe.questions.scores(attack), True, alpha, 0)
+
+
+def _low_thresholds(controls: np.ndarray) -> list[tuple[float, float]]:
+    """The scores that 1% and 0.1% of controls exceed, where there are enough controls to tell."""
+    falling = np.sort(controls)[::-1]
+    return [(share, falling[int(share * len(falling)) - 1]) for share in (0.01, 0.001) if share * len(falling) >= 1]
+
+
+def verdict(findings: Sequence[Finding]) -> Verdict:
+    statuses = {finding.status for finding in findings}
+    return (
+        "leak found" if "leak found" in statuses else "inconclusive" if "inconclusive" in statuses else "no leak found"
+    )
+
+
+def epsilon_lower_bound(findings: Sequence[Finding]) -> float:
+    tests = [test for finding in findings for test in (finding.everyone, finding.rare) if test]
+    return max((test.epsilon_lower_bound for test in tests), default=0.0)

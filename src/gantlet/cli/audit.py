@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+import gantlet
+from gantlet.cli import arguments as shared
+from gantlet.cli.console import print_report, progress_bar
+
+app = typer.Typer(help="Attack something that is about to be let out.", no_args_is_help=True, rich_markup_mode=None)
+
+
+@app.command("synthetic")
+def synthetic_table(
+    train: Annotated[Path, Option(help="The real table that the synthetic one was made from.")],
+    holdout: Annotated[Path, Option(help="Real people of the same kind who were not used.")],
+    synthetic: Annotated[Path, Option(help="The synthetic table, from any tool.")],
+    out: shared.Out,
+    unit: shared.Unit = None,
+    secret: Annotated[str | None, Option(metavar="COLUMN", help="The column that an attacker would guess.")] = None,
+    target: shared.Target = None,
+    schema: shared.SchemaFile = None,
+    method: Annotated[str | None, Option(help="Run only this attack; see gantlet methods.")] = None,
+    settings: shared.Settings = None,
+    header: shared.Header = None,
+    encoding: shared.Encoding = "utf-8",
+    sheet: shared.Sheet = None,
+    device: shared.Device = "auto",
+    seed: shared.Seed = None,
+    force: shared.Force = False,
+) -> None:
+    """Attack a synthetic table. Exits 3 if it leaks, and 4 if the audit is inconclusive."""
+    options = locals() | {"settings": shared.pairs(settings, "--set")}
+    with progress_bar() as progress:
+        report = gantlet.audit_synthetic(**options, progress=progress)
+    print_report(report, out)
+    raise typer.Exit({"no leak found": 0, "leak found": 3, "inconclusive": 4}[report.verdict])

@@ -1,0 +1,79 @@
+"""Progress bars and summaries."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+if TYPE_CHECKING:
+    from gantlet.jobs.audit import Report
+    from gantlet.jobs.sample import Release
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """Show the current stage and its time left, on a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda stage, share: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Starting", total=None)
+
+        def show(stage: str, share: float) -> None:
+            if bar.tasks[0].description != stage:
+                bar.reset(task, description=stage, total=1)
+            bar.update(task, completed=share)
+
+        yield show
+
+
+def print_columns(rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns. Control characters in a user's text are shown, not obeyed."""
+    rows = [[cell if cell.isprintable() else repr(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        typer.echo("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_release(release: "Release", out: Path) -> None:
+    privacy = release.privacy
+    unit = "one row, so each row should be a different person"
+    if privacy["unit"] != "row":
+        unit = f"one person by {privacy['unit']!r}, of whose rows at most {privacy['rows_per_person']} were used"
+    typer.echo(f"Released {len(release.table or ()):,} synthetic rows to {out / 'public'}, which may be published.")
+    typer.echo(f"Guarantee: differential privacy at epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}.")
+    typer.echo(f"Unit: {unit}.")
+    if total := privacy["all_releases"]:
+        typer.echo(
+            f"Ledger: {total['releases']} in all, at epsilon {total['epsilon']:.3g}, delta {total['delta']:.3g}."
+        )
+    if release.report:
+        print_report(release.report, out)
+    else:
+        _print_notes(release.notes)
+
+
+def print_report(report: "Report", out: Path) -> None:
+    _print_notes(report.notes)
+    if (error := report.utility.get("two_way_error")) is not None:
+        ignoring = report.utility["two_way_error_without_links"]
+        typer.echo(f"Usefulness: two-way error {error:.3f}; ignoring every link would give {ignoring:.3f}.")
+    if model := report.utility.get("prediction"):
+        typer.echo(
+            f"Predicting {model['target']!r}: {model['measure']} {model['synthetic']:.3f} from synthetic rows, "
+            f"{model['real']:.3f} from real ones."
+        )
+    blamed = [finding.attack for finding in report.findings if finding.status == report.verdict != "no leak found"]
+    typer.echo(f"Verdict: {report.verdict}" + (f" ({', '.join(blamed)})." if blamed else "."))
+    typer.echo(f"Report: {out / 'private' / 'report.html'} (it shows real data: keep it private).")
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes:
+        typer.echo(f"Note: {note}")

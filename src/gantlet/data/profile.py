@@ -1,0 +1,40 @@
+"""A column's type and spelling, read exactly from its cells. This is outside any guarantee."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gantlet.data.column_type import STYLES, decide_style, decide_type, exact_shapes
+from gantlet.data.kinds import Kind, Style, kinds_of
+from gantlet.data.schema import Declared
+from gantlet.data.table import Column
+
+
+@dataclass(frozen=True)
+class Profile:
+    """`tallies` counts each `Kind`'s distinct values in its first row, and their repeats in its second."""
+
+    type: str
+    style: Style | None
+    tallies: np.ndarray
+
+
+def profile(name: str, column: Column, declared: Declared) -> Profile:
+    kinds, rows = kinds_of(column.values), column.counts()
+    tallies = np.array([np.bincount(kinds, part, len(Kind)) for part in (rows > 0, np.maximum(rows - 1, 0))])
+    column_type = decide_type(name, declared, tallies)
+    if column_type not in STYLES:
+        return Profile(column_type, None, tallies)
+    style = exact_style(name, column, column_type, declared)
+    if column_type == "number" and style.step == 1 and declared == Declared() and not tallies[1, Kind.NUMBER]:
+        numbers = style.parse(column.values.filter(rows > 0))
+        if len(numbers) > 20 and np.nanmax(numbers) - np.nanmin(numbers) < 1.5 * len(numbers):
+            return Profile("identifier", None, tallies)
+    return Profile(column_type, style, tallies)
+
+
+def exact_style(name: str, column: Column, column_type: str, declared: Declared) -> Style:
+    rows = column.counts()
+    shapes = exact_shapes(column_type, column.values.filter(rows > 0), rows[rows > 0])
+    common = {shape: count for shape, count in shapes.items() if count >= 0.002 * rows.sum()}
+    return decide_style(name, column_type, declared, common)

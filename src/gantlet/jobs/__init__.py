@@ -1,0 +1,1 @@
+"""The public functions. Each command is one call of one of them."""

@@ -1,0 +1,216 @@
+"""Attack a synthetic table from any tool, and measure what it is good for."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gantlet import catalog
+from gantlet.attacks import exposure, harness
+from gantlet.attacks.harness import Audit, Case
+from gantlet.contracts import Finding, Verdict
+from gantlet.data.errors import InputError, listing
+from gantlet.data.output import check_folder, staged_folder
+from gantlet.data.read import read_table
+from gantlet.data.schema import Schema
+from gantlet.data.table import Column, Table, find_name
+from gantlet.jobs.options import PathLike, RunOptions, generator
+from gantlet.metrics.aligned import align
+from gantlet.metrics.fidelity import differing_columns, fidelity
+from gantlet.metrics.prediction import prediction
+from gantlet.privacy.people import person_columns, person_numbers, rank_within_person
+from gantlet.report.page import render
+
+_MOST_COMPARED = 300_000  # Rows of each table behind the measures of usefulness.
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(RunOptions):
+    """The options of `gantlet audit synthetic`. `utility=False` runs the attacks alone."""
+
+    secret: str | int | None = None
+    method: str | None = None
+    utility: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """An audit's results. They are computed from raw data, outside any guarantee: keep them private."""
+
+    verdict: Verdict
+    findings: Sequence[Finding] = field(repr=False)
+    epsilon_lower_bound: float
+    false_alarm_rate: float = field(repr=False)
+    utility: Mapping[str, Any] = field(repr=False)
+    rare_records: Mapping[str, Any] = field(repr=False)
+    sizes: Mapping[str, int] = field(repr=False)
+    privacy: Mapping[str, Any] | None = field(repr=False)
+    notes: Sequence[str] = field(repr=False)
+
+    def html(self) -> str:
+        """The whole report as one page that needs no network."""
+        return render(asdict(self), {method.name: method.summary for method in catalog.METHODS})
+
+    def write(self, private: Path) -> None:
+        private.mkdir(mode=0o700)
+        text = json.dumps(asdict(self), indent=1, ensure_ascii=False, allow_nan=False)
+        (private / "report.json").write_text(text, "utf-8")
+        (private / "report.html").write_text(self.html(), "utf-8")
+
+    def save(self, out: PathLike, *, force: bool = False) -> None:
+        """Write `out/private`, in place of all earlier output in `out`."""
+        check_folder(Path(out), force)
+        with staged_folder(Path(out)) as folder:
+            self.write(folder / "private")
+
+
+def audit_synthetic(train: Any, holdout: Any, synthetic: Any, out: PathLike | None = None, **options: Any) -> Report:
+    """Test whether `synthetic` gives away the people in `train`, against those in `holdout`, who were not used.
+
+    Each table is a path or a data frame, and `options` are the fields of `AuditOptions`.
+    """
+    chosen = AuditOptions(**options)
+    if out is not None:
+        if (Path(out) / "public").exists():
+            raise InputError(f"{out} holds a release, which an audit does not replace; choose another folder.")
+        check_folder(Path(out), chosen.force, [train, holdout, synthetic, chosen.schema])
+    chosen.progress("Reading", 0)
+    real, controls, published = (read_table(source, chosen) for source in (train, holdout, synthetic))
+    report = audit_tables((real, controls, published), Schema.load(chosen.schema, real.names), chosen)
+    if out is not None:
+        report.save(out, force=chosen.force)
+    return report
+
+
+def audit_tables(
+    tables: tuple[Table, Table, Table],
+    schema: Schema,
+    chosen: AuditOptions,
+    privacy: Mapping[str, Any] | None = None,
+    notes: Sequence[str] = (),
+) -> Report:
+    """Audit the real, holdout and synthetic tables. `privacy` is the release's statement, if it is ours."""
+    methods = (
+        [catalog.find(chosen.method, catalog.TABLE_ATTACK)]
+        if chosen.method
+        else catalog.of_family(catalog.TABLE_ATTACK)
+    )
+    for method in methods:
+        catalog.configure(method, chosen.settings)
+    rng, notes = generator(chosen.seed), list(notes)
+    case = _case(tables, schema, chosen, privacy["delta"] if privacy else 0.0, rng, notes)
+    target = _field(case, chosen.target, "--target")
+    audit = Audit(case, rng)
+    findings = audit.run(
+        [catalog.recipe(method) for method in methods], lambda share: chosen.progress("Attacking", share)
+    )
+    chosen.progress("Measuring usefulness", 0)
+    is_member = audit.trial.is_member
+    return Report(
+        verdict=harness.verdict(findings),
+        findings=findings,
+        epsilon_lower_bound=harness.epsilon_lower_bound(findings),
+        false_alarm_rate=harness.FALSE_ALARM_RATE,
+        utility=_utility(case, target, rng) if chosen.utility and case.compared else {},
+        rare_records={
+            "lone_values": exposure.lone_values(case),
+            "closest": exposure.closest_rare_members(case, audit.trial),
+        },
+        sizes={
+            "real_rows": len(case.real),
+            "holdout_rows": len(case.holdout),
+            "synthetic_rows": len(case.synthetic),
+            "members_attacked": int(is_member.sum()),
+            "controls_attacked": int((~is_member).sum()),
+        },
+        privacy=privacy,
+        notes=notes,
+    )
+
+
+def _case(
+    tables: tuple[Table, Table, Table],
+    schema: Schema,
+    chosen: AuditOptions,
+    delta: float,
+    rng: np.random.Generator,
+    notes: list[str],
+) -> Case:
+    real, holdout, synthetic = tables
+    present = {name.casefold() for name in synthetic.names}
+    names = [name for name in real.names if name.casefold() in present and schema[name].role != "drop"]
+    if not names:
+        raise InputError(f"The synthetic table has none of the real table's columns, {listing(real.names)}.")
+    if absent := [name for name in real.names if name.casefold() not in present]:
+        notes.append(f"The synthetic table lacks {listing(absent)}, which the audit leaves out.")
+    unit = chosen.person_column(real) if chosen.unit is not None else _repeating_person(real, schema, notes)
+    members, controls = _one_row_each(real, holdout, unit, rng, notes)
+    schema = schema.with_person(unit)
+    shared = [
+        real.select(names),
+        holdout.like(names, "The holdout"),
+        synthetic.like(names, "The synthetic table"),
+    ]
+    fields, rows = align(shared, schema)
+    case = Case(fields=fields, real=rows[0], holdout=rows[1], synthetic=rows[2], members=members, controls=controls)
+    compared = [fields[at] for at in case.compared]
+    samples = case.real.take(members).only(case.compared), case.holdout.take(controls).only(case.compared)
+    if compared and (unlike := differing_columns(compared, *samples)):
+        notes.append(
+            f"The holdout is unlike the real table in {listing(unlike)}. Attacks can mistake that for a "
+            "leak: a holdout should be a random part of the same people."
+        )
+    return replace(case, secret=_field(case, chosen.secret, "--secret"), delta=delta)
+
+
+def _field(case: Case, name: object, purpose: str) -> int | None:
+    """A named column's position among those that the audit compares."""
+    if name is None:
+        return None
+    found = find_name(name, [own.name for own in case.fields], purpose)
+    compared = [case.fields[at].name for at in case.compared]
+    if found not in compared:
+        raise InputError(f'{purpose}: {found!r} is an identifier, a name or free text, unless it has role = "data".')
+    return compared.index(found)
+
+
+def _repeating_person(real: Table, schema: Schema, notes: list[str]) -> str | None:
+    for name in person_columns(real.names, schema):
+        people = person_numbers(real.columns[name])
+        if np.bincount(people[people >= 0], minlength=1).max() > 1:
+            notes.append(f"{name!r} repeats, so the audit takes it for the person; --unit row overrides that.")
+            return name
+    return None
+
+
+def _one_row_each(
+    real: Table, holdout: Table, unit: str | None, rng: np.random.Generator, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A random row of each member, and of each person who is only in the holdout."""
+    if unit is None:
+        members, controls = np.arange(len(real)), np.arange(len(holdout))
+    else:
+        other = holdout.like([unit], "The holdout").columns[unit]
+        people = person_numbers(Column.of(real.columns[unit].cells().append(other.cells())))
+        own, others = people[: len(real)], people[len(real) :]
+        if (both := np.isin(others, own) & (others >= 0)).any():
+            notes.append(f"{both.sum():,} holdout rows belong to people in the real table, and are not controls.")
+        members, controls = (
+            np.flatnonzero((rank_within_person(numbers, rng.random(len(numbers))) == 0) & (numbers >= 0))
+            for numbers in (own, np.where(both, -1, others))
+        )
+    if len(members) < 3 or not len(controls):
+        raise InputError("An audit needs at least three people in the real table, and others in the holdout.")
+    return members, controls
+
+
+def _utility(case: Case, target: int | None, rng: np.random.Generator) -> dict[str, Any]:
+    fields = [case.fields[at] for at in case.compared]
+    real, synthetic, holdout = (
+        rows.sample(_MOST_COMPARED, rng).only(case.compared) for rows in (case.real, case.synthetic, case.holdout)
+    )
+    predicted = prediction(fields, len(fields) - 1 if target is None else target, real, synthetic, holdout, rng)
+    return fidelity(fields, real, synthetic) | {"prediction": predicted and predicted | {"chosen": target is not None}}

@@ -1,0 +1,1 @@
+"""Measures of usefulness, and the statistics of attacks. All of them read raw data."""

@@ -1,0 +1,55 @@
+"""Exact intervals and tests for the share of people that an attack picks out."""
+
+import math
+
+import numpy as np
+from scipy import special
+
+from gantlet.contracts import Comparison, Rate
+
+
+def bounds(hits: int, total: int, tail: float) -> tuple[float, float]:
+    """The Clopper-Pearson interval, which misses on each side with probability at most `tail`."""
+    low = special.betaincinv(hits, total - hits + 1, tail) if hits else 0.0
+    high = special.betaincinv(hits + 1, total - hits, 1 - tail) if hits < total else 1.0
+    return float(low), float(high)
+
+
+def rate(flags: np.ndarray) -> Rate:
+    hits, total = int(flags.sum()), len(flags)
+    low, high = bounds(hits, total, 0.025)
+    return Rate(hits=hits, total=total, share=hits / max(total, 1), low=low, high=high)
+
+
+def fisher(members: Rate, controls: Rate) -> float:
+    """The chance of at least this many hits among members, if hits fall on members and controls alike."""
+
+    def log_choose(n: int, k: np.ndarray | int) -> np.ndarray:
+        return special.gammaln(n + 1) - special.gammaln(k + 1) - special.gammaln(n - k + 1)
+
+    hits = members.hits + controls.hits
+    among_members = np.arange(members.hits, min(hits, members.total) + 1)
+    ways = log_choose(members.total, among_members) + log_choose(controls.total, hits - among_members)
+    return min(1.0, float(np.exp(ways - log_choose(members.total + controls.total, hits)).sum()))
+
+
+def compare(member_flags: np.ndarray, control_flags: np.ndarray, alpha: float, delta: float) -> Comparison:
+    """Test at the false-alarm rate `alpha`. An (epsilon, delta) guarantee caps the ratio of the two shares."""
+    members, controls = rate(member_flags), rate(control_flags)
+    p_value = fisher(members, controls)
+    least = bounds(members.hits, members.total, alpha / 2)[0] - delta
+    most = bounds(controls.hits, controls.total, alpha / 2)[1]
+    return Comparison(
+        members=members,
+        controls=controls,
+        p_value=p_value,
+        significant=p_value <= alpha,
+        epsilon_lower_bound=math.log(least / most) if least > most else 0.0,
+    )
+
+
+def auc(positives: np.ndarray, negatives: np.ndarray) -> float:
+    """The chance that a positive outscores a negative, with ties counted as half."""
+    ordered = np.sort(negatives)
+    below = np.searchsorted(ordered, positives, "left") + np.searchsorted(ordered, positives, "right")
+    return float(below.mean() / (2 * len(negatives)))

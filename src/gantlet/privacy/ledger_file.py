@@ -1,0 +1,105 @@
+"""A file that adds up several releases of the same people, and can hold them to a limit."""
+
+import datetime
+import json
+import math
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from gantlet.data.errors import BudgetError, InputError
+from gantlet.data.output import staged_file
+from gantlet.privacy import accounting
+from gantlet.privacy.ledger import Ledger
+
+FORMAT = "gantlet-ledger"
+VERSION = 1
+
+
+@contextmanager
+def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Iterator[dict[str, Any]]:
+    """Enter a release's whole budget before its work, and yield the total of all releases.
+
+    If the work fails, nothing has been let out and the entry is removed. A killed run keeps its entry.
+    """
+    entry = {
+        "id": uuid.uuid4().hex,
+        "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        "unit": unit,
+        "epsilon": ledger.epsilon,
+        "delta": ledger.delta,
+        "rho": ledger.rho,
+        "threshold_delta": ledger.threshold_delta,
+    }
+    with _editing(path) as book:
+        if any((earlier["unit"] == "row") != (unit == "row") for earlier in book["releases"]):
+            raise InputError(
+                f"{path} counts releases with --unit {book['releases'][0]['unit']}, and this one has the unit "
+                f"{unit!r}. Guarantees for rows and for people do not add up; use the same unit."
+            )
+        book["releases"].append(entry)
+        book["limit"] = _limit(path, book["limit"], limit)
+        total = _total(book["releases"])
+        if book["limit"] is not None and total["epsilon"] > book["limit"] * (1 + 1e-9):
+            raise BudgetError(
+                f"This release would bring the epsilon of {path} to {total['epsilon']:.3g}, "
+                f"past its limit of {book['limit']:g}."
+            )
+    try:
+        yield total
+    except BaseException:
+        with _editing(path) as book:
+            book["releases"] = [other for other in book["releases"] if other["id"] != entry["id"]]
+        raise
+
+
+def _limit(path: Path, stored: float | None, asked: float | None) -> float | None:
+    if asked is not None and not 0 < asked < math.inf:
+        raise InputError(f"The ledger's limit must be a positive number, not {asked}.")
+    if asked is not None and stored is not None and asked > stored:
+        raise BudgetError(f"{path} has the limit {stored:g}, which a release may lower but not raise.")
+    return stored if asked is None else asked
+
+
+def _total(releases: list[dict[str, Any]]) -> dict[str, Any]:
+    epsilon, delta, rho, thresholds = (
+        math.fsum(release[key] for release in releases) for key in ("epsilon", "delta", "rho", "threshold_delta")
+    )
+    if len(releases) > 1:
+        epsilon = min(epsilon, accounting.epsilon_of(rho, delta - thresholds))
+    return {"releases": len(releases), "epsilon": epsilon, "delta": delta}
+
+
+@contextmanager
+def _editing(path: Path) -> Iterator[dict[str, Any]]:
+    path = path.resolve()  # Replacing a link would leave the file that it names without this release.
+    try:
+        lock = FileLock(path.with_name(path.name + ".lock")).acquire()
+    except OSError as error:
+        raise InputError(f"Cannot use the ledger {path}: {error.strerror}.") from error
+    with lock:
+        book = _read(path)
+        yield book
+        book["total"] = _total(book["releases"])
+        with staged_file(path, force=True) as staged:
+            staged.write_text(json.dumps(book, indent=2), "utf-8")
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if not path.exists():
+        return {"format": FORMAT, "version": VERSION, "limit": None, "releases": []}
+    try:
+        book: dict[str, Any] = json.loads(path.read_text("utf-8"))
+        if (book["format"], book["version"]) != (FORMAT, VERSION):
+            raise ValueError(f"it is {book['format']} version {book['version']}")
+        for release in book["releases"]:
+            if not (0 < release["threshold_delta"] < release["delta"] and min(release["rho"], release["epsilon"]) > 0):
+                raise ValueError(f"the entry {release['id']} for the unit {release['unit']!r} is damaged")
+        book["limit"] = None if book["limit"] is None else float(book["limit"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path} is not a ledger that this Gantlet can add to ({error}).") from error
+    return book

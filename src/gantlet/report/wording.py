@@ -1,0 +1,102 @@
+"""Turn a report's figures into the plain statements of its first screen."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+GOOD_COLUMN, GOOD_PAIR = 0.05, 0.1  # The largest errors that still count as kept.
+
+
+def percent(share: float) -> str:
+    return "0%" if not share else f"{share:.2%}" if share < 0.01 else f"{share:.1%}"
+
+
+def _names(names: list[str]) -> str:
+    shown = ", ".join(f"“{name}”" for name in names[:4])
+    return shown + (f" and {len(names) - 4} more" if len(names) > 4 else "")
+
+
+def headline(report: Mapping[str, Any]) -> str:
+    findings, privacy = report["findings"], report["privacy"]
+    attacks = f"{len(findings)} attack" + "s" * (len(findings) != 1)
+    count = sum(finding["status"] == report["verdict"] for finding in findings)
+    if report["verdict"] == "no leak found":
+        return (
+            f"We ran {attacks}, and none could tell the people in the data from people who were not. Each did "
+            "catch a deliberately leaky copy. A stronger attack may exist, so this is evidence, not proof."
+        )
+    if report["verdict"] == "inconclusive":
+        return (
+            f"No attack found a leak, but {count} of {attacks} could not run or also missed a deliberately "
+            "leaky copy. Their silence is no evidence either way."
+        )
+    found = f"{count} of {attacks} told the people in the data from people who were not."
+    if not privacy:
+        return f"{found} Do not publish this table as anonymous."
+    if report["epsilon_lower_bound"] > privacy["epsilon"]:
+        return f"{found} That contradicts the stated epsilon, so the release was withheld."
+    return f"{found} That is within what epsilon {privacy['epsilon']:g} allows; a smaller epsilon would allow less."
+
+
+def guarantee(privacy: Mapping[str, Any] | None) -> list[str]:
+    if not privacy or privacy["guarantee"] != "dp":
+        return ["None that Gantlet can vouch for. The attacks in this report are the only evidence about this table."]
+    epsilon = privacy["epsilon"]
+    who = "any one row" if privacy["unit"] == "row" else f"all the rows of any one “{privacy['unit']}”"
+    lines = [
+        f"Differential privacy, with epsilon {epsilon:g} and delta {privacy['delta']:g}. "
+        f"The published files would look much the same with or without {who}."
+    ]
+    if epsilon <= 4:
+        sure = math.ceil(100 / (1 + math.exp(-epsilon)))
+        lines.append(
+            f"Someone who is 50% sure that a person is in the data, and who knows everyone else, can become "
+            f"about {sure}% sure at most. Patterns that many people share are published on purpose."
+        )
+    else:
+        lines[0] = lines[0].replace("would look much the same", "are limited in how much they can differ")
+        lines.append("At this epsilon the limit is weak: it does not rule out learning that a person is in the data.")
+    if privacy["unit"] == "row":
+        lines.append("A person with several rows has less protection than this.")
+    return lines
+
+
+def uses(report: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """What the table is good for, and what it is not."""
+    utility, good, bad = report["utility"], list[str](), list[str]()
+    if columns := utility.get("columns"):
+        poor = [c["name"] for c in sorted(columns, key=lambda c: -c["error"]) if c["error"] > GOOD_COLUMN]
+        if len(poor) < len(columns):
+            kept = len(columns) - len(poor)
+            good.append(
+                f"Counts and shares in {kept} of {len(columns)} columns, each within {GOOD_COLUMN:.0%} of rows."
+            )
+        if poor:
+            bad.append(f"Counts and shares of {_names(poor)}.")
+    if (error := utility.get("two_way_error")) is not None:
+        ignoring = utility["two_way_error_without_links"]
+        side = good if error < min(ignoring, GOOD_PAIR) else bad
+        side.append(
+            f"Tables of two columns: {percent(error)} of rows are misplaced on average, against "
+            f"{percent(ignoring)} if every link were ignored."
+        )
+        if side is good and (pairs := [pair for pair in utility["worst_pairs"] if pair["error"] > GOOD_PAIR]):
+            bad.append(
+                "The link between “{}” and “{}”".format(*pairs[0]["columns"])
+                + ", among others." * (len(pairs) > 1)
+                + "." * (len(pairs) == 1)
+            )
+    if model := utility.get("prediction"):
+        learnable = model["real"] - model["chance"]
+        if learnable > 0.03:
+            side = good if model["synthetic"] - model["chance"] > 0.85 * learnable else bad
+            side.append(
+                f"Training a model to predict “{model['target']}”: {model['measure']} {model['synthetic']:.2f} "
+                f"on real people, against {model['real']:.2f} when trained on real rows."
+            )
+    if privacy := report["privacy"]:
+        bad.append("Rare groups, extreme values, or links among three or more columns.")
+        if privacy["unit"] != "row":
+            bad.append("Following a person across rows: each synthetic row stands alone.")
+    bad.append("Final estimates or significance tests: confirm them on the real data.")
+    return good, bad
