@@ -40,7 +40,7 @@ def _singling_out(samples: Samples) -> Iterator[tuple[list[int], np.ndarray]]:
     fields = samples.space.fields
     cells = np.hstack([samples.space.coarse(samples.synthetic, samples.fields), samples.labels])
     sizes = np.ceil(np.linspace(0.3, 1, _DESCRIPTIONS) * fields).astype(int)
-    subsets = {tuple(sorted(samples.rng.choice(fields, size, replace=False).tolist())) for size in sizes if size}
+    subsets = {tuple(sorted(samples.rng.permutation(fields)[:size].tolist())) for size in sizes if size}
     for columns in sorted(subsets | {(column,) for column in range(cells.shape[1])}):
         values, counts = np.unique(fingerprints(cells[:, columns]), return_counts=True)
         yield list(columns), values[counts == 1]

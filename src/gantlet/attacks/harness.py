@@ -21,6 +21,7 @@ RARE_SHARE = 0.1
 
 _RARE_ALPHA = 0.2  # The part of an attack's false-alarm rate that tests the rare records alone.
 _CALIBRATION = 0.3
+_MOST_FALSE_POSITIVES = 0.2
 _MOST_TARGETS, _FEWEST_TARGETS, _PROBES = 5_000, 1_000, 600
 _MOST_REFERENCE = 10_000
 _WORK = 6e9  # Targets times synthetic cells, past which fewer targets are taken.
@@ -94,6 +95,8 @@ def _threshold(scores: np.ndarray, is_member: np.ndarray) -> float:
     people, members = (np.bincount(which[:-1], own, len(values))[:0:-1].cumsum() for own in (None, is_member))
     # The constant keeps a lucky handful at the top from deciding.
     clarity = (members - people * is_member.mean()) / np.sqrt(people * (1 - people / len(scores)) + 10)
+    # Flagging most people shows nothing about any of them, so only thresholds with few false positives count.
+    clarity[1:][(people - members)[1:] > _MOST_FALSE_POSITIVES * (~is_member).sum()] = -np.inf
     return float(values[-2 - int(clarity.argmax())])
 
 

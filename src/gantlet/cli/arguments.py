@@ -20,6 +20,8 @@ Header = Annotated[
     bool | None,
     Option("--header/--no-header", help="Whether the first row holds column names.", show_default=False),
 ]
+SkipRows = Annotated[int, Option(help="Rows to pass over at the top of the file.")]
+Separator = Annotated[str | None, Option(help="A text file's separator, or the word tab, if it is not found.")]
 Encoding = Annotated[str, Option(help="The encoding of a text file with no byte-order mark.")]
 Sheet = Annotated[str | None, Option(help="The sheet to read, if a workbook has several.")]
 

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Option
@@ -24,6 +24,8 @@ def synthetic_table(
     method: Annotated[str | None, Option(help="Run only this attack; see gantlet methods.")] = None,
     settings: shared.Settings = None,
     header: shared.Header = None,
+    skip_rows: shared.SkipRows = 0,
+    separator: shared.Separator = None,
     encoding: shared.Encoding = "utf-8",
     sheet: shared.Sheet = None,
     device: shared.Device = "auto",
@@ -31,7 +33,7 @@ def synthetic_table(
     force: shared.Force = False,
 ) -> None:
     """Attack a synthetic table. Exits 3 if it leaks, and 4 if the audit is inconclusive."""
-    options = locals() | {"settings": shared.pairs(settings, "--set")}
+    options: dict[str, Any] = locals() | {"settings": shared.pairs(settings, "--set")}
     with progress_bar() as progress:
         report = gantlet.audit_synthetic(**options, progress=progress)
     print_report(report, out)

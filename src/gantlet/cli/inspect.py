@@ -13,12 +13,14 @@ def inspect(
     data: shared.Data,
     out: Annotated[Path | None, Option("--out", "-o", help="Write a draft schema here.")] = None,
     header: shared.Header = None,
+    skip_rows: shared.SkipRows = 0,
+    separator: shared.Separator = None,
     encoding: shared.Encoding = "utf-8",
     sheet: shared.Sheet = None,
     force: shared.Force = False,
 ) -> None:
     """Show what a release would do with each column."""
-    previews = gantlet.inspect(data, out, force=force, header=header, encoding=encoding, sheet=sheet)
+    previews = gantlet.inspect(**locals())
     rows = [[p.name, p.type, f"{p.distinct:,}", f"{p.missing:,}", p.treatment] for p in previews]
     print_columns([["Column", "Type", "Distinct", "Missing", "In a release"], *rows])
     typer.echo("\nThis reads the raw data: keep it private. A release decides by noisy counts, and may differ.")

@@ -27,6 +27,8 @@ def release(
     ledger_limit: Annotated[float | None, Option(help="The total epsilon that the ledger may never pass.")] = None,
     settings: shared.Settings = None,
     header: shared.Header = None,
+    skip_rows: shared.SkipRows = 0,
+    separator: shared.Separator = None,
     encoding: shared.Encoding = "utf-8",
     sheet: shared.Sheet = None,
     device: shared.Device = "auto",

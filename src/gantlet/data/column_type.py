@@ -37,6 +37,8 @@ def decide_type(name: str, declared: Declared, tallies: np.ndarray, scale: float
         return "name"
     distinct = tallies[0, kind]
     variety = distinct / max(rows[kind], 1) if distinct > 20 + 3 * scale else 0.0
+    if variety and kinds.names_a_person_loosely(name):
+        return "identifier"
     if variety > 0.5 and kind != Kind.DATE and kinds.names_an_identifier(name):
         return "identifier"
     if kind == Kind.WORDS and variety > 0.1 and kinds.names_a_label(name):
@@ -53,7 +55,7 @@ def decide_style(name: str, column_type: str, declared: Declared, shapes: dict[s
     """The style of a number or date column with these common shapes, bowing to what its schema says."""
     if column_type == "number":
         number = NumberStyle.from_shapes(shapes)
-        if declared.decimals is not None:
+        if declared.decimals is not None and not (declared.decimals == 0 and number.step == 1):
             fewest = min(number.min_decimals, declared.decimals) if shapes else declared.decimals
             return replace(number, decimals=declared.decimals, min_decimals=fewest, whole=False)
         return number

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def spell(cell: object) -> str:
     """One typed cell as text. 40 and 40.0 are spelled alike: one blank turns a whole column to floats."""
-    if cell is None or cell != cell:
+    if cell is None or (isinstance(cell, float | np.floating) and np.isnan(cell)):
         return ""
     if isinstance(cell, bool | np.bool_):
         return str(bool(cell))
@@ -27,7 +27,7 @@ def spell(cell: object) -> str:
         return str(cell).removesuffix(".0")
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ")
-    return str(cell)
+    return str(cell).encode(errors="replace").decode()
 
 
 def spell_series(series: pl.Series) -> pl.Series:
@@ -39,6 +39,8 @@ def spell_series(series: pl.Series) -> pl.Series:
         return series.fill_nan(None).cast(pl.String).str.strip_suffix(".0")
     if dtype == pl.Boolean:
         return series.cast(pl.String).str.to_titlecase()
+    if dtype in (pl.Date, pl.Datetime):
+        series = series.set(~series.dt.year().is_between(1, 9999).fill_null(False), None)
     if isinstance(dtype, pl.Datetime):
         return series.dt.strftime("%Y-%m-%d %H:%M:%S%.f" + ("%:z" if dtype.time_zone else ""))
     if dtype == pl.Duration:
@@ -67,9 +69,15 @@ def from_frame(frame: Any) -> Table:
 
 def _spell_pandas(column: "pd.Series") -> pl.Series:
     if column.dtype != object and column.dtype.name != "category" and "period" not in column.dtype.name:
-        return spell_series(pl.from_pandas(column.rename(str(column.name))))
+        return spell_series(pl.Series(str(column.name), column))
     cells = column.astype(object).where(column.notna(), None)
-    return pl.Series([spell(cell) for cell in cells], dtype=pl.String)
+    spelled = pl.Series([spell(cell) for cell in cells], dtype=pl.String)
+    # One word makes a column of floats or timestamps a column of objects, and must not respell the others.
+    for kind in (float, datetime.datetime, datetime.timedelta):
+        places = [at for at, cell in enumerate(cells) if isinstance(cell, kind) and not getattr(cell, "tzinfo", None)]
+        if places:
+            spelled.scatter(places, spell_series(pl.Series(cells.iloc[places].tolist())))
+    return spelled
 
 
 def typed(column: Column, style: Style | None) -> pl.Series:

@@ -1,9 +1,5 @@
-"""Find the header among a sheet's first rows.
+"""Check that a row holds column names. They are published unprotected, so a person must never pass for them."""
 
-Column names are published without protection, so a row of data must never pass for them.
-"""
-
-import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -11,91 +7,90 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from gantlet.data import layout
 from gantlet.data.errors import InputError, listing
-from gantlet.data.kinds import Kind, kinds_of
+from gantlet.data.kinds import Kind, is_column_word, kinds_of
+from gantlet.data.layout import Row, extent
 from gantlet.data.table import check_size
 
-Row = Sequence[str]
+SAMPLE = 1000  # Rows that a header is compared with.
 
-PREAMBLE = 30  # Rows that may stand above the header.
-SAMPLE = 500  # Rows that a header is compared with.
-
-
-def filled(row: Row) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+_FULL_NAME = re.compile(r"[A-Z][a-z'-]+,?( [A-Z][A-Za-z.'-]*)+")
 
 
-def extent(row: Row) -> int:
-    """The number of cells up to the last one that is filled."""
-    return next((end for end in range(len(row), 0, -1) if row[end - 1].strip()), 0)
-
-
-def locate(rows: Sequence[Row], header: bool | None) -> tuple[int, list[str]]:
+def locate(rows: Sequence[Row], header: bool | None, skipped: int) -> tuple[int, list[str]]:
     """The position of the first row of data, and the headings. `header` is None unless the user said."""
-    extents = Counter(extent(row) for row in rows if filled(row))
-    if not extents:
-        raise InputError("it is empty")
-    usual = extents.most_common(1)[0][0]
-    check_size(0, usual)
+    at = first = layout.first_filled(rows)
+    check_size(0, extent(rows[first]))
     if header is False:
-        lengths = Counter(len(row) for row in rows if filled(row))
-        return 0, [""] * lengths.most_common(1)[0][0]
-    at = _first_wide_row(rows, usual)
-    headings = [cell.strip() for cell in rows[at]]
-    body = [row for row in rows[at + 1 : at + SAMPLE] if filled(row) and row != rows[at]]
-    if header is None and (reason := _looks_like_data(headings, body)):
+        return 0, [""] * layout.usual_length(rows)
+    if header is None and (wide := layout.wide_header(rows)) is not None:
+        at = first if extent(rows[first]) == 1 and layout.is_one_number(rows[wide]) else wide
+    headings = [cell.strip() for cell in rows[at][: extent(rows[at])]]
+    check_size(0, len(headings))
+    body = [row for row in rows[at + 1 :] if extent(row) and row != rows[at]]
+    if header is None and body and (doubt := _doubt(headings, body, below_title=at > first)):
+        insist = f"--skip-rows {skipped + at} --header" if skipped + at else "--header"
         raise InputError(
-            f"row {at + 1} looks like data, not column names: {reason}. Column names are published, so "
-            "pass --no-header if the file has none, or --header if these are its names"
+            f"row {skipped + at + 1} may not hold the column names, which are published: {doubt}. Pass --no-header "
+            f"if the file has none, {insist} if that row holds them, or --skip-rows N if they come after row N"
         )
-    return at + 1, headings[: extent(headings)]
+    return at + 1, headings
 
 
-def _first_wide_row(rows: Sequence[Row], usual: int) -> int:
-    """Pass over titles, export details and a row of group names."""
-    needed = min(usual, max(2, usual // 2 + 1))
-    for at, (row, below) in enumerate(itertools.pairwise([*rows[:PREAMBLE], ()])):
-        if filled(row) < needed or (row[0].lstrip().startswith("# ") and filled(row) < usual):
+def _doubt(headings: list[str], body: Sequence[Row], below_title: bool) -> str:
+    """Why a row should not be trusted as the header, or nothing."""
+    if "" in headings[1:]:
+        return f"cell {headings.index('', 1) + 1} is empty"
+    if headings[0].endswith(":") and not headings[-1].endswith(":"):
+        return "it looks like a label and its value"
+    kinds = kinds_of(pl.Series(headings))
+    numbered = _count_up([h for h, kind in zip(headings, kinds, strict=True) if kind == Kind.NUMBER], len(headings))
+    columns = [[row[at].strip() for row in body if at < len(row)] for at in range(len(headings))]
+    # A word above numbers or dates speaks for a header. A blank, an `NA` or a `90+` there speaks against.
+    votes = []
+    for at, (heading, kind, below) in enumerate(zip(headings, kinds, columns, strict=True)):
+        if (numbered and kind == Kind.NUMBER) or not heading:
             continue
-        distinct = len({cell.strip() for cell in row} - {""})
-        narrow = extent(row) < usual and (extent(row) <= 2 or not filled(below))
-        groups = distinct < usual - 1 and _all_names(below, usual) and distinct < filled(below)
-        if not (narrow or (row[0].strip().endswith(":") and filled(row) == 2) or (groups and at < 3)):
-            return at
-    return next(at for at, row in enumerate(rows) if filled(row))
+        if sign := _sign_of_data(heading, kind, below):
+            return f"cell {at + 1} {sign}"
+        tally = np.bincount(kinds_of(pl.Series(below[:100], dtype=pl.String)), minlength=len(Kind))
+        if tally[Kind.NUMBER] + tally[Kind.DATE] > 4 * tally[Kind.WORDS]:
+            unknown = heading.lower() in ("unknown", "refused", "not known", "not stated")
+            votes.append(kind == Kind.WORDS and not unknown and not re.match(r"[<>=~ ]*\d", heading))
+    if votes:
+        return "" if 2 * sum(votes) > len(votes) else "it has no names above its numbers and dates"
+    closed = not below_title and any(_is_closed(below) for below in columns)
+    return "" if numbered or closed or any(map(is_column_word, headings)) else "nothing sets it apart from the rest"
 
 
-def _all_names(row: Row, usual: int) -> bool:
-    cells = [cell.strip() for cell in row if cell.strip()]
-    return len(set(cells)) >= usual and bool(np.all(kinds_of(pl.Series(cells)) == Kind.WORDS))
+def _is_closed(cells: list[str]) -> bool:
+    """Whether a column has so few one-off values that a new one is unlikely to be data."""
+    return sum(count == 1 for count in Counter(cells).values()) < 0.02 * len(cells)
 
 
-def _looks_like_data(headings: list[str], body: Sequence[Row]) -> str:
-    kinds = kinds_of(pl.Series(headings, dtype=pl.String))
-    numbers = [heading for heading, kind in zip(headings, kinds, strict=True) if kind == Kind.NUMBER]
-    counting = _counts_up(numbers, whole_row=len(numbers) == len(headings))
-    for at, (heading, kind) in enumerate(zip(headings, kinds, strict=True)):
-        if not heading or (kind == Kind.NUMBER and counting):
-            continue
-        below = [row[at].strip() for row in body if at < len(row)]
-        if kind in (Kind.NUMBER, Kind.DATE) or re.fullmatch(r"\S+@\S+\.\w+", heading):
-            return f"cell {at + 1} is a number, a date or an e-mail address"
-        if below.count(heading) >= min(3, max(1, len(below) / 10)):
-            return f"cell {at + 1} recurs in its column"
-        if re.search(r"\d", heading):
-            pattern = re.compile(re.sub(r"\d+", r"\\d+", re.escape(heading)))
-            if sum(bool(pattern.fullmatch(cell)) for cell in below) > len(below) / 2:
-                return f"cell {at + 1} has the pattern of the cells below it"
-    return ""
+def _sign_of_data(heading: str, kind: int, below: list[str]) -> str:
+    if kind in (Kind.NUMBER, Kind.DATE) or re.fullmatch(r"\S+@\S+\.\w+", heading):
+        return "is a number, a date or an e-mail address"
+    if below.count(heading) >= min(3, max(1, len(below) / 10)):
+        return "recurs in its column"
+    pattern = None
+    if re.search(r"\d", heading):
+        pattern = re.compile(re.sub(r"\d+", r"\\d+", re.escape(heading)))
+    elif _FULL_NAME.fullmatch(heading) and not is_column_word(heading) and len(set(below)) > len(below) / 2:
+        pattern = _FULL_NAME
+    alike = pattern and sum(bool(pattern.fullmatch(cell)) for cell in below) > len(below) / 2
+    return "has the pattern of the cells below it" if alike else ""
 
 
-def _counts_up(numbers: list[str], whole_row: bool) -> bool:
-    """Whether numeric headings are a count from 0 or 1, or a run of years."""
-    if len(numbers) < (2 if whole_row else 3) or not all(n.isascii() and n.isdigit() for n in numbers):
+def _count_up(numbers: list[str], columns: int) -> bool:
+    """Whether numeric headings count all the columns from 0 or 1, or are a run of years."""
+    if not numbers or not (numbers[0].isascii() and numbers[0].isdigit() and len(numbers[0]) <= 4):
         return False
     first = int(numbers[0])
-    run = [str(n) for n in range(first, first + len(numbers))]
-    return numbers == run and (first <= 1 or 1800 <= first <= 2100)
+    counting = first <= 1 and len(numbers) >= max(2, columns - 1 if columns > 3 else columns)
+    years = 1800 <= first <= 2100 and len(numbers) >= min(3, max(2, columns))
+    return numbers == [str(n) for n in range(first, first + len(numbers))] and (counting or years)
 
 
 def name_columns(headings: Sequence[object]) -> tuple[list[str], dict[str, str | int]]:

@@ -77,4 +77,15 @@ def names_a_label(name: str) -> bool:
 
 def names_an_identifier(name: str) -> bool:
     """Whether a column of this name holds identifiers, provided that few of its values repeat."""
-    return bool(_ID.fullmatch(_words(name))) or names_a_person_loosely(name)
+    return bool(_ID.fullmatch(_words(name)))
+
+
+def is_column_word(name: str) -> bool:
+    """Whether a text holds a word that is common in column names and rare in data."""
+    usual = {"address", "age", "category", "city", "date", "diagnosis", "gender", "id", "label", "name", "sex", "type"}
+    return (
+        bool(usual & set(_words(name).split()))
+        or names_a_person(name)
+        or names_personal_details(name)
+        or names_a_label(name)
+    )

@@ -27,8 +27,8 @@ def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> No
             for part in earlier:
                 if Path(source).resolve().is_relative_to(part.resolve()):
                     raise InputError(f"Replacing {part} would delete {source}; choose another folder.")
-    for part, sign in zip(PARTS, ("privacy.json", "report.json"), strict=True):
-        path = folder / part
+    for name, sign in zip(PARTS, ("privacy.json", "report.json"), strict=True):
+        path = folder / name
         if path.exists() and not (path / sign).exists() and (path.is_file() or any(path.iterdir())):
             raise InputError(f"{path} is not Gantlet's output, so it is not replaced; choose another folder.")
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gantlet.data.column_type import STYLES, decide_style, decide_type, exact_shapes
+from gantlet.data.errors import InputError
 from gantlet.data.kinds import Kind, Style, kinds_of
 from gantlet.data.schema import Declared
 from gantlet.data.table import Column
@@ -17,6 +18,7 @@ class Profile:
     type: str
     style: Style | None
     tallies: np.ndarray
+    ambiguous: bool = False  # Its dates could be day first or month first, and `style` is a guess.
 
 
 def profile(name: str, column: Column, declared: Declared) -> Profile:
@@ -25,7 +27,10 @@ def profile(name: str, column: Column, declared: Declared) -> Profile:
     column_type = decide_type(name, declared, tallies)
     if column_type not in STYLES:
         return Profile(column_type, None, tallies)
-    style = exact_style(name, column, column_type, declared)
+    try:
+        style = exact_style(name, column, column_type, declared)
+    except InputError:
+        return Profile(column_type, exact_style(name, column, "date", Declared(format="%d/%m/%Y")), tallies, True)
     if column_type == "number" and style.step == 1 and declared == Declared() and not tallies[1, Kind.NUMBER]:
         numbers = style.parse(column.values.filter(rows > 0))
         if len(numbers) > 20 and np.nanmax(numbers) - np.nanmin(numbers) < 1.5 * len(numbers):

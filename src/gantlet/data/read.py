@@ -9,7 +9,6 @@ import os
 import re
 import zipfile
 import zlib
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,19 +18,19 @@ import numpy as np
 import polars as pl
 import webencodings
 
-from gantlet.data import header
+from gantlet.data import header, layout
 from gantlet.data.errors import InputError
 from gantlet.data.frames import from_frame, spell
-from gantlet.data.header import Row
+from gantlet.data.kinds import Kind, kinds_of
+from gantlet.data.layout import Row, extent
 from gantlet.data.table import Column, Form, Table, check_size
 
 MAX_BYTES = 2**31
 EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET_SUFFIXES = (".parquet", ".pq")
 
-_SEPARATORS = ",;\t|"
 _CELLS_A_CHUNK = 300_000
-_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
+_TOTAL = r"(?i)^(grand |sub-?)?(totals?|sum):?$"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +38,16 @@ class ReadOptions:
     """`header` is True or False where the user has said whether the first row holds column names."""
 
     header: bool | None = None
+    skip_rows: int = 0
+    separator: str | None = None
     encoding: str = "utf-8"
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.skip_rows < 0:
+            raise InputError(f"--skip-rows must not be negative, but is {self.skip_rows}.")
+        if self.separator not in (None, "tab") and not re.fullmatch(r'[^\w"\r\n\x80-\U0010ffff]', str(self.separator)):
+            raise InputError(f"--separator must be one punctuation mark or the word tab, not {self.separator!r}.")
 
 
 def read_table(source: Any, options: ReadOptions | None = None) -> Table:
@@ -95,10 +102,11 @@ def _sheet_rows(data: bytes, sheet: str | None) -> Iterator[Row]:
         _check_bytes(sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist()))
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {name: book.get_sheet_by_name(name) for name in book.sheet_names if sheet in (None, name)}
+        names = [name for name in book.sheet_names if sheet in (None, name)]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in names]
     except CalamineError as error:
         raise InputError(f"it is not a readable workbook ({error})") from error
-    used = [found for found in sheets.values() if found.height]
+    used = [found for found in sheets if found.height]
     if len(used) > 1 or not sheets:
         raise InputError(f"choose one of its sheets with --sheet: {', '.join(map(repr, book.sheet_names))}")
     return ([spell(cell) for cell in row] for found in used for row in found.iter_rows())
@@ -115,11 +123,14 @@ def _read_text(data: bytes, options: ReadOptions) -> Table:
             f"line {line} is not {options.encoding} text. Name the file's encoding, "
             "for example --encoding windows-1252, or save it as UTF-8"
         ) from error
-    line_end = re.search(r"\r\n|\r|\n|$", text)
+    csv.field_size_limit(MAX_BYTES - 1)  # Or one long cell would stop the run.
+    start = list(itertools.islice(_lines(text), options.skip_rows, options.skip_rows + header.SAMPLE))
+    separator = {"tab": "\t"}.get(str(options.separator), options.separator)
+    line_end = re.search(r"\r\n|\r|\n", re.sub(r'"[^"]*"', "", "".join(start)))
     form = Form(
         container="text",
-        separator=_separator(text[:1_000_000]),
-        line_end=(line_end and line_end.group()) or "\n",
+        separator=separator or layout.find_separator(start, options.header is not False),
+        line_end=line_end.group() if line_end else "\n",
         encoding=encoding.codec_info.name,
         byte_order_mark=data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)),
     )
@@ -141,66 +152,53 @@ def _text_rows(text: str, separator: str) -> Iterator[Row]:
         raise InputError(f"the quotes that open on line {line + 1} do not close properly ({error})") from error
 
 
-def _separator(start: str) -> str:
-    """The separator that gives most of the first lines, the header among them, the same width."""
-    lines = [re.sub(r'"[^"]*"', "", line) for line in start.splitlines()[:60] if line.strip()]
-
-    def merit(separator: str) -> tuple[bool, int, bool]:
-        widths = Counter(line.count(separator) for line in lines)
-        width, agreeing = widths.most_common(1)[0] if lines else (0, 0)
-        first = next((line for line in lines if line.count(separator) == width), "")
-        # One column of decimal commas also agrees on a width, but its only heading does not.
-        headed = bool(re.search(r"[^\W\d]", first)) or first == lines[0] if lines else False
-        return width > 0 and headed, agreeing, separator != ","
-
-    best = max(_SEPARATORS, key=merit)
-    if merit(best)[0]:
-        return best
-    return ";" if any(re.fullmatch(r"-?[\d.]+,\d+", line.strip()) for line in lines[1:]) else ","
-
-
 def _from_rows(rows: Iterator[Row], form: Form, options: ReadOptions) -> Table:
-    start = list(itertools.islice(rows, header.PREAMBLE + header.SAMPLE))
-    at, headings = header.locate(start, options.header)
+    start = list(itertools.islice(rows, options.skip_rows, options.skip_rows + header.SAMPLE))
+    first, headings = header.locate(start, options.header, options.skip_rows)
+    check_size(0, len(headings))
     names, labels = header.name_columns(headings)
-    rows = itertools.chain(start[at:], rows)
+    numbered = enumerate(itertools.chain(start[first:], rows), options.skip_rows + first + 1)
+    width = len(names)
+    even = (row if len(row) == width else _fit(row, width, number) for number, row in numbered)
     chunks: list[pl.DataFrame] = []
-    while chunk := list(itertools.islice(rows, _CELLS_A_CHUNK // len(names))):
-        even = (row if len(row) == len(names) else _fit(row, len(names), at + i) for i, row in enumerate(chunk))
-        cells = zip(*even, strict=True)
+    while chunk := list(itertools.islice(even, _CELLS_A_CHUNK // width)):
+        cells = zip(*chunk, strict=True)
         chunks.append(pl.DataFrame([pl.Series(n, c, pl.String) for n, c in zip(names, cells, strict=True)]))
-        at += len(chunk)
-        check_size(at, len(names))
+        check_size(sum(map(len, chunks)), width)
     if not chunks:
         raise InputError("it has no rows of data")
     has_header = options.header is not False
     columns = {name: Column.of(pl.concat([chunk.drop_in_place(name) for chunk in chunks])) for name in names}
-    table = Table(columns, replace(form, header=has_header, labels=labels if has_header else {}))
-    return _records(table, headings)
+    return _records(Table(columns, replace(form, header=has_header, labels=labels if has_header else {})), headings)
 
 
-def _fit(row: Row, width: int, position: int) -> Row:
-    if header.extent(row) > width:
-        raise InputError(
-            f"row {position + 1} has {header.extent(row)} cells, but there are {width} column names. "
-            "Name every column, and quote any cell that holds the separator"
-        )
-    return [*row[:width], *[""] * (width - len(row))]
+def _fit(row: Row, width: int, number: int) -> Row:
+    if extent(row) <= width:
+        return [*row[:width], *[""] * (width - len(row))]
+    if width == 1 and all(cell.strip("-+. 0123456789") == "" for cell in row):
+        return [",".join(row)]  # One column of numbers with decimal commas has no other separator to go by.
+    raise InputError(
+        f"row {number} has {extent(row)} cells, but the header has {width}. Name every column, quote any cell "
+        "that holds the separator, and pass --skip-rows or --no-header if the names are not in the first row"
+    )
 
 
 def _records(table: Table, headings: list[str]) -> Table:
-    """Leave out empty rows, repeats of the header, and a last row of totals, which depends on everyone."""
-
-    def rows_equal_to(cells: list[str]) -> np.ndarray:
-        equal = np.ones(len(table), dtype=bool)
-        for column, cell in zip(table.columns.values(), cells, strict=True):
-            equal &= (column.values == cell).to_numpy()[column.codes]
-        return equal
-
-    kept = np.flatnonzero(~rows_equal_to([""] * len(headings)) & ~rows_equal_to(headings))
-    if len(kept):
-        last = (column.values[int(column.codes[kept[-1]])] for column in table.columns.values())
-        kept = kept[:-1] if _TOTAL.fullmatch(next(filter(None, last))) else kept
-    if not len(kept):
+    """Leave out empty rows, repeats of the header, and totals, which depend on everyone. Each row is judged alone."""
+    empty, repeated, total = (
+        np.ones(len(table), dtype=bool),
+        np.ones(len(table), dtype=bool),
+        np.zeros(len(table), bool),
+    )
+    for column, heading in zip(table.columns.values(), headings, strict=True):
+        if total.any():
+            total[total] = kinds_of(column.values.gather(column.codes[total])) != Kind.WORDS
+        if empty.any():
+            total |= empty & column.values.str.contains(_TOTAL).to_numpy()[column.codes]
+        empty &= (column.values == "").to_numpy()[column.codes]
+        repeated &= (column.values == heading).to_numpy()[column.codes]
+    kept = ~(empty | repeated | total)
+    if not kept.any():
         raise InputError("it has no rows of data")
-    return table if len(kept) == len(table) else table.take(kept)
+    notes = [f"{total.sum():,} row(s) of totals were left out."] * bool(total.any())
+    return replace(table if kept.all() else table.take(kept), notes=notes)

@@ -56,7 +56,7 @@ class Declared:
         ):
             if key in facts and not valid(facts[key]):
                 raise InputError(f"{key} should be {wanted}, not {facts[key]!r:.80}")
-        parsed = dict(facts, type=_implied_type(facts))
+        parsed: dict[str, Any] = dict(facts, type=_implied_type(facts))
         if parsed["type"] == "integer":
             parsed["decimals"] = 0
         if "range" in facts:

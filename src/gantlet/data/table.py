@@ -4,7 +4,7 @@ Types are inferred from data, so in a private release they must be paid for. Rea
 only spell cells out, each on its own, and leave the deciding to `gantlet.privacy`.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -73,8 +73,11 @@ def encode(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 @dataclass(frozen=True)
 class Table:
+    """`notes` say what the reader left out. They are exact, so they are for the custodian alone."""
+
     columns: Mapping[str, Column]
     form: Form = field(default_factory=Form)
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(next(iter(self.columns.values())).codes)

@@ -7,7 +7,7 @@ from typing import Any
 
 from gantlet.data.dates import DateStyle
 from gantlet.data.domain import OTHER, PLACEHOLDERS
-from gantlet.data.kinds import Kind, names_a_person
+from gantlet.data.kinds import Kind, names_a_person, names_a_person_loosely
 from gantlet.data.numbers import NumberStyle
 from gantlet.data.output import staged_file
 from gantlet.data.profile import Profile, profile
@@ -55,14 +55,20 @@ def inspect(data: Any, out: PathLike | None = None, *, force: bool = False, **re
 
 
 def _type(seen: Profile) -> str:
-    return "integer" if isinstance(seen.style, NumberStyle) and seen.style.decimals == 0 else seen.type
+    return "integer" if isinstance(seen.style, NumberStyle) and seen.style.step == 1 else seen.type
+
+
+def _is_person(name: str, seen: Profile) -> bool:
+    return names_a_person(name) or (names_a_person_loosely(name) and seen.tallies[0].sum() > 20)
 
 
 def _treatment(name: str, seen: Profile) -> str:
-    if names_a_person(name) and seen.tallies[1, 1:].any():
+    if _is_person(name, seen) and seen.tallies[1, 1:].any():
         return f"fresh placeholders; it repeats, so pass --unit {name}"
     if seen.type in PLACEHOLDERS:
         return "fresh placeholders"
+    if seen.ambiguous:
+        return "day first or month first? State its format in a schema"
     if seen.style is None:
         return f"common values kept, rare ones become {OTHER}"
     return "common values kept, the rest drawn from noisy ranges"
@@ -70,11 +76,11 @@ def _treatment(name: str, seen: Profile) -> str:
 
 def _entry(name: str, seen: Profile) -> str:
     facts: dict[str, object] = {}
-    if seen.type in PLACEHOLDERS:
-        facts["role"] = "person" if names_a_person(name) else seen.type
+    if seen.type in PLACEHOLDERS or _is_person(name, seen):
+        facts["role"] = "person" if _is_person(name, seen) else seen.type
     elif seen.style is None or not seen.tallies[1, Kind.WORDS]:  # A declared type would blank common words.
         facts["type"] = _type(seen)
-    if isinstance(seen.style, DateStyle) and seen.style.day and "type" in facts:
+    if isinstance(seen.style, DateStyle) and seen.style.day and "type" in facts and not seen.ambiguous:
         facts["format"] = seen.style.day
     # A JSON string is also a TOML string.
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in facts.items()]

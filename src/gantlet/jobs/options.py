@@ -29,6 +29,7 @@ class RunOptions(ReadOptions):
     progress: Progress = lambda stage, share: None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_device(self.device)
 
     def person_column(self, table: Table) -> str | None:

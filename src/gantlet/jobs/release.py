@@ -101,7 +101,7 @@ def release(data: Any, out: PathLike | None = None, **options: Any) -> Release:
             "rows_per_person": people.data.limit,
             "all_releases": total,
         }
-        notes = [*_column_notes(model), *notes, *people.notes, *formula_notes(synthetic)]
+        notes = [*_column_notes(model), *notes, *table.notes, *people.notes, *formula_notes(synthetic)]
         result = Release(model=model, privacy=privacy, table=synthetic, notes=notes)
         if chosen.audit:
             result = _audited(result, people, holdout, plan, chosen, out)
@@ -159,6 +159,7 @@ def _privacy(ledger: Ledger, model: TableModel, plan: _Plan, chosen: ReleaseOpti
     public = ["the names and order of the columns", "the options of the run"]
     public += {
         "text": ["the file's separator, line ends and encoding"],
+        "frame": ["the data frame's column types, as far as they round or spell its values"],
         "parquet": ["the column types that the Parquet file declares"],
     }.get(model.form.container, [])
     public += ["everything that the schema states"] * (chosen.schema is not None)

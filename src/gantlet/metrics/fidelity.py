@@ -15,7 +15,7 @@ from gantlet.metrics.aligned import Field, Rows, spell_cell
 from gantlet.privacy.private_marginals import pair_counts
 
 _ALL_WORDS = 2_000  # Words with a cell of their own, over all columns.
-_SHOWN_PAIRS = 8
+_SHOWN_PAIRS = 6
 
 
 @dataclass(frozen=True)

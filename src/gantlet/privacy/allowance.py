@@ -29,6 +29,6 @@ class Allowance:
         return deviations * scale + 3 * self.limit
 
 
-def fewest_rows(columns: int, limit: int, rho: float) -> float:
+def fewest_rows(columns: float, limit: int, rho: float) -> float:
     """Below this size, even a value that most rows share could not be published."""
     return limit * (10 + 12 * math.sqrt(columns / rho))

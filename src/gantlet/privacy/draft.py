@@ -20,7 +20,7 @@ _BLANK, _STRAY, _UNLISTED = -3, -2, -1
 
 class _Bin(NamedTuple):
     label: str | None
-    count: float
+    rows: float
     variance: float
     low: float = np.nan
     high: float = np.nan

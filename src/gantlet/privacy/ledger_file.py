@@ -24,7 +24,8 @@ VERSION = 1
 def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Iterator[dict[str, Any]]:
     """Enter a release's whole budget before its work, and yield the total of all releases.
 
-    If the work fails, nothing has been let out and the entry is removed. A killed run keeps its entry.
+    A run that fails keeps what it has spent, or a noisy test could be retried for free until it
+    passed. One that the user interrupts has decided nothing, and is removed.
     """
     entry = {
         "id": uuid.uuid4().hex,
@@ -34,12 +35,16 @@ def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Itera
         "delta": ledger.delta,
         "rho": ledger.rho,
         "threshold_delta": ledger.threshold_delta,
+        "failed": False,
     }
     with _editing(path) as book:
-        if any((earlier["unit"] == "row") != (unit == "row") for earlier in book["releases"]):
+        # A run that stopped to ask for the unit released nothing under it.
+        alike = {release["id"] for release in book["releases"] if release["unit"].casefold() == unit.casefold()}
+        book["releases"] = [release for release in book["releases"] if release["id"] in alike or not release["failed"]]
+        if others := [release["unit"] for release in book["releases"] if release["id"] not in alike]:
             raise InputError(
-                f"{path} counts releases with --unit {book['releases'][0]['unit']}, and this one has the unit "
-                f"{unit!r}. Guarantees for rows and for people do not add up; use the same unit."
+                f"{path} counts releases with --unit {others[0]}, and this one has the unit "
+                f"{unit!r}. Guarantees add up only for the same unit."
             )
         book["releases"].append(entry)
         book["limit"] = _limit(path, book["limit"], limit)
@@ -51,9 +56,13 @@ def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Itera
             )
     try:
         yield total
-    except BaseException:
+    except BaseException as error:
         with _editing(path) as book:
             book["releases"] = [other for other in book["releases"] if other["id"] != entry["id"]]
+            if ledger.charges and not isinstance(error, KeyboardInterrupt):
+                rho = ledger.rho - ledger.left
+                epsilon = accounting.epsilon_of(rho, ledger.delta - ledger.threshold_delta)
+                book["releases"].append(entry | {"rho": rho, "epsilon": epsilon, "failed": True})
         raise
 
 
@@ -97,7 +106,7 @@ def _read(path: Path) -> dict[str, Any]:
         if (book["format"], book["version"]) != (FORMAT, VERSION):
             raise ValueError(f"it is {book['format']} version {book['version']}")
         for release in book["releases"]:
-            if not (0 < release["threshold_delta"] < release["delta"] and min(release["rho"], release["epsilon"]) > 0):
+            if not (0 < release["threshold_delta"] < release["delta"] and min(release["rho"], release["epsilon"]) >= 0):
                 raise ValueError(f"the entry {release['id']} for the unit {release['unit']!r} is damaged")
         book["limit"] = None if book["limit"] is None else float(book["limit"])
     except (OSError, ValueError, KeyError, TypeError) as error:

@@ -32,7 +32,7 @@ class Noise:
 
     def survivors(self, weights: Mapping[Key, int], scale: float, threshold: int) -> dict[Key, int]:
         """The keys whose noisy weight reaches the threshold, with that weight."""
-        noisy = self.gaussian(np.array(list(weights.values()), dtype=np.int64), scale) if weights else []
+        noisy = self.gaussian(np.array(list(weights.values()), dtype=np.int64), scale)
         return {key: int(weight) for key, weight in zip(weights, noisy, strict=True) if weight >= threshold}
 
     def coins(self, count: int) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Decide who counts as one person, withhold some people for the audit, and bound the rows of the rest."""
 
 import math
+import shlex
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -77,30 +78,35 @@ def _single_rows(table: Table, ledger: Ledger, schema: Schema, notes: list[str])
 
     One repeat must not stop a run, so the test is noisy and can miss a few. The rows of such people
     are left out, which protects them wholly. A new row then adds a row, removes one or changes
-    nothing, so the result differs by at most one row, as the mechanisms assume.
+    nothing, so the result differs by at most one row, as the mechanisms assume. That holds for one
+    column only, so the run does stop if another identifier is left with three rows of one person.
     """
     sure = person_columns(table.names, schema)
-    loose = [name for name in table.names if schema[name].role is None and names_a_person_loosely(name)]
+    loose = [n for n in table.names if schema[n].role not in ("data", "person") and names_a_person_loosely(n)]
     people = {name: person_numbers(table.columns[name]) for name in sure + loose}
+    single = np.ones(len(table), dtype=bool)
     if not people:
-        return np.ones(len(table), dtype=bool)
+        return single
     rows = {name: np.bincount(numbers[numbers >= 0], minlength=1) for name, numbers in people.items()}
     exact = np.array([[np.count_nonzero(r), r.sum() - np.count_nonzero(r)] for r in rows.values()])
     noisy, scale = ledger.gaussian("check for repeated people", exact, math.sqrt(len(people)), 0.03 * ledger.rho)
-    for name, (distinct, repeats) in zip(people, noisy, strict=True):
-        if repeats > 4.5 * scale + 2 and (name in sure or distinct > 3 * scale + 20):
+    repeats = {
+        n: more for n, (distinct, more) in zip(people, noisy, strict=True) if n in sure or distinct > 3 * scale + 20
+    }
+    for place, name in enumerate(repeats):
+        left = people[name][single & (people[name] >= 0)]
+        if repeats[name] > 4.5 * scale + 2 or (place and np.bincount(left, minlength=1).max() > 2):
             raise InputError(
                 f"{name!r} looks like a person's identifier and repeats, so rows are not people. Pass "
-                f"--unit {name} to protect each person's rows together, or --unit row to protect single rows."
+                f"--unit {shlex.quote(name)} to protect each person's rows together, or --unit row for single rows."
             )
-    if not sure:
-        return np.ones(len(table), dtype=bool)
-    single = (people[sure[0]] < 0) | (rows[sure[0]][people[sure[0]]] == 1)
-    if not single.all():
-        notes.append(
-            f"{(~single).sum():,} rows share their {sure[0]!r} with another row and were left out. "
-            f"Pass --unit {sure[0]} to use them."
-        )
+        if not place:
+            single = (people[name] < 0) | (rows[name][people[name]] == 1)
+            if not single.all():
+                notes.append(
+                    f"{(~single).sum():,} rows share their {name!r} with another row and were left out. "
+                    f"Pass --unit {shlex.quote(name)} to use them."
+                )
     return single
 
 

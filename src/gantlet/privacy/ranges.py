@@ -66,10 +66,14 @@ class Spread:
 def learn_spreads(ticks: PrivateData, spreads: Mapping[str, Spread], allowance: Allowance) -> dict[str, Spread]:
     """Refine each column's first spread. A column is left out if its numbers are too few to find."""
     spreads = dict(spreads)
-    if unknown := {name: spread.edges for name, spread in spreads.items() if not spread.fixed}:
-        counts, scale = _count(ticks, unknown, allowance, noise=1 / 200)
-        for name in unknown:
-            spreads[name] = _hull(replace(spreads[name], counts=counts[name], scale=scale), allowance)
+    unknown = {name: spread for name, spread in spreads.items() if not spread.fixed}
+    for noise in (1 / 200, 1 / 1000):
+        if unknown:
+            counts, scale = _count(ticks, {name: spread.edges for name, spread in unknown.items()}, allowance, noise)
+            for name, spread in unknown.items():
+                spreads[name] = _hull(replace(spread, counts=counts[name], scale=scale), allowance)
+            # Columns with few numbers get a second look, with less noise since the others are done.
+            unknown = {name: spread for name, spread in unknown.items() if not len(spreads[name].counts)}
     spreads = {name: spread for name, spread in spreads.items() if len(spread.counts)}
     for zoom in range(_MOST_ZOOMS):
         names = [name for name, spread in spreads.items() if zoom < _USUAL_ZOOMS or spread.crowded]

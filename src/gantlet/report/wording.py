@@ -43,19 +43,19 @@ def guarantee(privacy: Mapping[str, Any] | None) -> list[str]:
         return ["None that Gantlet can vouch for. The attacks in this report are the only evidence about this table."]
     epsilon = privacy["epsilon"]
     who = "any one row" if privacy["unit"] == "row" else f"all the rows of any one “{privacy['unit']}”"
-    lines = [
-        f"Differential privacy, with epsilon {epsilon:g} and delta {privacy['delta']:g}. "
-        f"The published files would look much the same with or without {who}."
-    ]
+    stated = f"Differential privacy, with epsilon {epsilon:g} and delta {privacy['delta']:g}."
     if epsilon <= 4:
-        sure = math.ceil(100 / (1 + math.exp(-epsilon)))
-        lines.append(
-            f"Someone who is 50% sure that a person is in the data, and who knows everyone else, can become "
-            f"about {sure}% sure at most. Patterns that many people share are published on purpose."
-        )
+        accuracy = math.ceil(100 * (math.exp(epsilon) + privacy["delta"]) / (math.exp(epsilon) + 1))
+        lines = [
+            f"{stated} The published files would look much the same with or without {who}.",
+            "Suppose a coin decided whether a person was in the data. Even someone who knows everyone else would "
+            f"guess right at most {accuracy}% of the time. Patterns that many people share are published on purpose.",
+        ]
     else:
-        lines[0] = lines[0].replace("would look much the same", "are limited in how much they can differ")
-        lines.append("At this epsilon the limit is weak: it does not rule out learning that a person is in the data.")
+        lines = [
+            f"{stated} It limits how much the published files can depend on {who}.",
+            "At this epsilon the limit is weak: it does not rule out learning that a person is in the data.",
+        ]
     if privacy["unit"] == "row":
         lines.append("A person with several rows has less protection than this.")
     return lines
@@ -80,12 +80,9 @@ def uses(report: Mapping[str, Any]) -> tuple[list[str], list[str]]:
             f"Tables of two columns: {percent(error)} of rows are misplaced on average, against "
             f"{percent(ignoring)} if every link were ignored."
         )
-        if side is good and (pairs := [pair for pair in utility["worst_pairs"] if pair["error"] > GOOD_PAIR]):
-            bad.append(
-                "The link between “{}” and “{}”".format(*pairs[0]["columns"])
-                + ", among others." * (len(pairs) > 1)
-                + "." * (len(pairs) == 1)
-            )
+        worst = max(utility["worst_pairs"], key=lambda pair: pair["error"])
+        if side is good and worst["error"] > GOOD_PAIR:
+            bad.append("Some pairs of columns, such as “{}” with “{}”.".format(*worst["columns"]))
     if model := utility.get("prediction"):
         learnable = model["real"] - model["chance"]
         if learnable > 0.03:

@@ -54,7 +54,7 @@ class Referee:
             measurement, determined = self._measure(*pair, expected)
             yield measurement
             # Coarse groups that determine each other suggest that the cells within them do too.
-            finest = tuple(self._finest[list(pair)].tolist())
+            finest = int(self._finest[pair[0]]), int(self._finest[pair[1]])
             if determined and finest != pair and self.turns:
                 yield self._measure(*finest, expected)[0]
 

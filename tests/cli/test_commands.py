@@ -1,0 +1,119 @@
+"""The command, in processes of its own."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+from support import as_text, contents, patients
+
+import gantlet
+
+
+def run(folder, line, *python):
+    command = [sys.executable, *python, "-m", "gantlet", *line.split()]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commands")
+    for seed, name in enumerate(["real", "holdout", "fresh"]):
+        patients(seed=seed).to_csv(folder / f"{name}.csv", index=False)
+    patients(8).to_csv(folder / "tiny.csv", index=False)
+    patients().to_csv(folder / "bare.csv", index=False, header=False)
+    result = run(folder, "release real.csv -o out --epsilon 2 --drop weight --rows 500 --set rounds=20 --ledger l.json")
+    assert result.returncode == 0, result.stderr
+    (folder / "said.txt").write_text(result.stdout)
+    return folder
+
+
+def test_release_says_what_it_did(folder):
+    said = (folder / "said.txt").read_text()
+    assert all(part in said for part in ("500 synthetic rows", "epsilon 2", "Unit: one row", "Verdict:", "report.html"))
+    assert as_text(folder / "out/public/synthetic.csv").shape == (500, 6)
+
+
+def test_samples_in_two_processes_are_fresh_unless_seeded(folder):
+    for name, seed in (("a", ""), ("b", ""), ("c", "--seed 3"), ("d", "--seed 3")):
+        assert run(folder, f"sample out/public -n 50 -o {name}.csv --where sex=F {seed}").returncode == 0
+    a, b, c, d = (as_text(folder / f"{name}.csv") for name in "abcd")
+    assert not a.equals(b) and c.equals(d)
+    assert set(a["sex"]) == {"F"}
+
+
+@pytest.mark.parametrize(
+    ("synthetic", "holdout", "status", "verdict"),
+    [
+        ("fresh", "holdout", 0, "no leak found"),
+        ("real", "holdout", 3, "leak found"),
+        ("fresh", "tiny", 4, "inconclusive"),
+    ],
+)
+def test_an_audit_exits_with_its_verdict(folder, synthetic, holdout, status, verdict):
+    line = f"audit synthetic --train real.csv --holdout {holdout}.csv --synthetic {synthetic}.csv -o a{status} --seed 0"
+    result = run(folder, line)
+    assert result.returncode == status
+    assert f"Verdict: {verdict}" in result.stdout
+    assert json.loads((folder / f"a{status}/private/report.json").read_text())["verdict"] == verdict
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("release real.csv -o out", "--force"),
+        ("release absent.csv -o out --force", "absent.csv"),
+        ("release bare.csv -o out --force", "--no-header"),
+        ("release tiny.csv -o out --force", "too few"),
+        ("release real.csv -o out --force --epsilon nan", "Epsilon"),
+        ("release real.csv -o out --force --epsilon many", "--epsilon"),
+        ("release real.csv -o out --force --set rounds", "NAME=VALUE"),
+        ("release real.csv -o real.csv/out", "Cannot write"),
+        ("sample out/public -n 5 -o real.csv", "--force"),
+        ("sample out/public -n 5 -o new.csv --where sex=X", "'F', 'M'"),
+        ("sample out/private -n 5 -o new.csv", "holds no model"),
+        ("audit synthetic --train real.csv --holdout holdout.csv --synthetic fresh.csv -o out --force", "a release"),
+    ],
+)
+def test_bad_input_exits_2_with_the_cause_and_changes_nothing(folder, line, cause):
+    before = contents(folder)
+    result = run(folder, line)
+    assert result.returncode == 2
+    assert cause in result.stderr and "Traceback" not in result.stderr
+    assert contents(folder) == before
+
+
+def test_a_contradicted_release_exits_3_with_no_public_folder(folder):
+    """A holdout of other people than the data's makes any release look leaky."""
+    patients().assign(weight=lambda table: table["weight"] + 100).to_csv(folder / "heavy.csv", index=False)
+    result = run(folder, "release real.csv -o withheld --holdout heavy.csv")
+    assert result.returncode == 3
+    assert "unlike the real table in 'weight'" in result.stdout
+    assert [path.name for path in (folder / "withheld").iterdir()] == ["private"]
+
+
+def test_inspect(folder):
+    lines = run(folder, "inspect real.csv -o draft.toml").stdout.splitlines()
+    assert lines[1].split()[:3] == ["age", "integer", "72"]
+    assert '[columns."age"]' in (folder / "draft.toml").read_text()
+
+
+def test_methods_lists_the_catalogue_without_loading_it(folder):
+    result = run(folder, "methods --json", "-X", "importtime")
+    assert json.loads(result.stdout) == gantlet.methods()
+    assert {"name", "family", "guarantee", "paper"} <= gantlet.methods()[0].keys()
+    assert "numpy" not in result.stderr
+
+
+def test_a_release_with_no_audit_loads_no_library_that_it_does_not_use(folder):
+    imported = run(folder, "release real.csv -o lean --no-audit", "-X", "importtime").stderr.split()
+    assert "numpy" in imported
+    assert not {"pandas", "scipy", "sklearn", "jinja2", "pyarrow"} & set(imported)
+
+
+def test_demo(tmp_path):
+    result = run(tmp_path, "demo")
+    assert result.returncode == 0
+    report = json.loads((tmp_path / "gantlet-demo/private/report.json").read_text())
+    assert report["sizes"]["real_rows"] + report["sizes"]["holdout_rows"] == 20_190
+    assert report["utility"]["two_way_error"] < report["utility"]["two_way_error_without_links"] / 2

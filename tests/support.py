@@ -1,0 +1,82 @@
+"""Tables and noise sources for the tests."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import gantlet
+from gantlet.privacy.noise import Noise
+
+
+class SeededNoise(Noise):
+    """Repeatable noise of the right scale, so that a statistical test cannot fail at random."""
+
+    def __init__(self, seed=0):
+        self.rng = np.random.default_rng(seed)
+
+    def gaussian(self, counts, scale):
+        return counts + np.rint(self.rng.normal(0, scale, len(counts))).astype(np.int64)
+
+    def select(self, scores, scale):
+        return int(np.argmax(scores + self.rng.gumbel(0, scale, len(scores))))
+
+    def coins(self, count):
+        return self.rng.spawn(1)[0].random(count)
+
+
+def quick_release(data, out=None, seed=0, **options):
+    return gantlet.release(data, out, **{"audit": False, "noise": SeededNoise(seed), "seed": seed, **options})
+
+
+def patients(rows=6000, seed=0):
+    """A made-up clinic, with links of several strengths."""
+    rng = np.random.default_rng(seed)
+    age = rng.integers(18, 90, rows)
+    smoker = rng.random(rows) < 0.3
+    risk = 1 / (1 + np.exp(-((age - 55) / 10 + 2 * smoker - 1)))
+    return pd.DataFrame(
+        {
+            "age": age,
+            "sex": rng.choice(["F", "M"], rows),
+            "smoker": np.where(smoker, "yes", "no"),
+            "region": rng.choice(["north", "south", "east", "west"], rows, p=[0.4, 0.3, 0.2, 0.1]),
+            "income": np.round(rng.lognormal(10 + age / 100, 0.4), 2),
+            "weight": np.round(rng.normal(75, 12, rows), 1),
+            "outcome": np.where(rng.random(rows) < risk, "ill", "well"),
+        }
+    )
+
+
+def as_text(path, **options):
+    return pd.read_csv(path, dtype=str, keep_default_na=False, **options)
+
+
+def through_csv(frame, folder, **options):
+    """Release a frame by way of a CSV file, and return the synthetic cells as they are written."""
+    frame.to_csv(folder / "in.csv", index=False)
+    quick_release(folder / "in.csv", folder / "out", force=True, **options)
+    return as_text(folder / "out/public/synthetic.csv")
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def noisy_copies(frame, rng, noise=0.02):
+    copies = frame.copy()
+    for name in frame.select_dtypes("number"):
+        moved = frame[name] + rng.normal(0, noise * frame[name].std(), len(frame))
+        copies[name] = moved.round().astype(int) if frame[name].dtype.kind == "i" else moved.round(2)
+    return copies
+
+
+@functools.cache
+def real_table(name):
+    folder = os.environ.get("GANTLET_SHARED")
+    if not folder:
+        pytest.skip("needs real data: set GANTLET_SHARED to the folder that holds data/tables")
+    return as_text(Path(folder) / "data" / "tables" / f"{name}.csv.gz")
