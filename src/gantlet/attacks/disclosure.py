@@ -23,7 +23,7 @@ class Part:
 def fingerprints(cells: np.ndarray) -> np.ndarray:
     """A number for each row of integers, equal for equal rows and almost surely different otherwise."""
     factors = np.random.default_rng(0).integers(2**62, size=cells.shape[1]) * 2 + 1
-    return cells @ factors
+    return np.einsum("ij,j->i", cells, factors)
 
 
 def _attribute_inference(samples: Samples, known: Part, secret: int) -> tuple[Rows, np.ndarray]:
@@ -38,7 +38,7 @@ def _singling_out(samples: Samples) -> Iterator[tuple[list[int], np.ndarray]]:
     Columns count the space's fields, made coarse, and then the names and free text.
     """
     fields = samples.space.fields
-    cells = np.hstack([samples.space.coarse(samples.synthetic, samples.fields), samples.labels])
+    cells = np.hstack([samples.coarse, samples.labels])
     sizes = np.ceil(np.linspace(0.3, 1, _DESCRIPTIONS) * fields).astype(int)
     subsets = {tuple(sorted(samples.rng.permutation(fields)[:size].tolist())) for size in sizes if size}
     for columns in sorted(subsets | {(column,) for column in range(cells.shape[1])}):

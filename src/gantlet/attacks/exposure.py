@@ -9,7 +9,7 @@ from gantlet.attacks.harness import Case, Trial
 from gantlet.metrics.aligned import Rows, spell_cell
 from gantlet.metrics.rates import rate
 
-_SHOWN = 5
+_SHOWN, _SHOWN_COLUMNS = 5, 40
 
 
 def lone_values(case: Case) -> list[dict[str, Any]]:
@@ -38,12 +38,12 @@ def closest_rare_members(case: Case, trial: Trial) -> list[dict[str, Any]]:
     rare = np.flatnonzero(trial.rare & trial.is_member)
     if not len(rare):
         return []
-    lookup, fields = trial.lookup, [case.fields[at] for at in case.compared]
+    lookup, fields = trial.lookup, [case.fields[at] for at in case.compared[:_SHOWN_COLUMNS]]
     neighbours, distances = (array[:, 0] for array in lookup.in_synthetic)
     ratios = distances / np.maximum(lookup.in_reference[:, 0], 1e-9)
 
     def spelled(rows: Rows, at: int) -> dict[str, str]:
-        return {f.name: spell_cell(f, x, c) for f, x, c in zip(fields, rows.numbers[at], rows.codes[at], strict=True)}
+        return {f.name: spell_cell(f, x, c) for f, x, c in zip(fields, rows.numbers[at], rows.codes[at], strict=False)}
 
     return [
         {

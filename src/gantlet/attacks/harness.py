@@ -24,6 +24,7 @@ _CALIBRATION = 0.3
 _MOST_FALSE_POSITIVES = 0.2
 _MOST_TARGETS, _FEWEST_TARGETS, _PROBES = 5_000, 1_000, 600
 _MOST_REFERENCE = 10_000
+_MOST_LEAKED = 100_000  # Rows of the leaky copy besides the targets' own.
 _WORK = 6e9  # Targets times synthetic cells, past which fewer targets are taken.
 
 
@@ -56,9 +57,9 @@ class Case:
 
 
 class Trial:
-    """Members and controls, shuffled together, against one table that passes for synthetic."""
+    """Members and controls, shuffled together, against the `published` rows, or if None a copy of the real ones."""
 
-    def __init__(self, case: Case, published: Rows, most: int, rng: np.random.Generator) -> None:
+    def __init__(self, case: Case, published: Rows | None, most: int, rng: np.random.Generator) -> None:
         people, controls = rng.permutation(case.members), rng.permutation(case.controls)[:most]
         count = min(most, 3 * len(controls), len(people) - len(people) // 3)
         order = rng.permutation(count + len(controls))
@@ -67,6 +68,9 @@ class Trial:
         targets = case.real.take(people[:count]).followed_by(case.holdout.take(controls)).take(order)
         # The reference is other members. They are no nearer to the targeted members than to the controls.
         reference = case.real.take(people[count:][:_MOST_REFERENCE]).only(case.compared)
+        if published is None:
+            rest = np.setdiff1d(np.arange(len(case.real)), people[:count])
+            published = case.real.take(np.concatenate([people[:count], rng.permutation(rest)[:_MOST_LEAKED]]))
         published = published.take(rng.permutation(len(published)))
         space = Space(reference, [len(case.fields[at].words) for at in case.compared], rng)
         samples = Samples(space, published.only(case.compared), published.codes[:, case.labels], reference, rng)
@@ -151,11 +155,11 @@ class Audit:
 
     @cached_property
     def _probe(self) -> Trial:
-        return Trial(self._case, self._case.real, _PROBES, self._rng)
+        return Trial(self._case, None, _PROBES, self._rng)
 
     @cached_property
     def _full_probe(self) -> Trial:
-        return Trial(self._case, self._case.real, self._most, self._rng)
+        return Trial(self._case, None, self._most, self._rng)
 
     def _on_leaky_copy(self, attack: Attack, alpha: float) -> Comparison:
         """The same attack with the real table in place of the synthetic one. A few targets usually suffice."""

@@ -29,8 +29,8 @@ def _hamming_test(lookup: Lookup) -> np.ndarray:
     samples = lookup.samples
     # Bytes compare many at a time. The modulus makes one in 251 pairs of different cells look equal.
     targets, rows = (
-        np.ascontiguousarray(samples.space.coarse(own, samples.fields).T % 251, dtype=np.uint8)
-        for own in (lookup.targets, samples.synthetic)
+        np.ascontiguousarray(own.T % 251, dtype=np.uint8)
+        for own in (samples.space.coarse(lookup.targets, samples.fields), samples.coarse)
     )
     fewest = np.full(targets.shape[1], len(targets))
     for start in range(0, rows.shape[1], 8192):

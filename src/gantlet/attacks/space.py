@@ -32,9 +32,10 @@ class Space:
     def scaled(self, rows: Rows, fields: Sequence[int]) -> np.ndarray:
         """The numbers of `rows`, which holds only these fields, in standard deviations. Words give 0."""
         spreads = np.where(self._spreads > 0, self._spreads, 1)[fields]
-        scaled = np.nan_to_num((rows.numbers - self._centres[fields]) / spreads)
-        # Far outliers stay apart, without swamping single precision.
-        return np.clip(scaled, -20, 20) + np.sign(scaled) * np.log(np.maximum(np.abs(scaled) / 20, 1))
+        scaled = np.where(rows.codes < 0, (rows.numbers - self._centres[fields]) / spreads, 0)
+        far = np.abs(scaled) > 20  # Far outliers stay apart, without swamping single precision.
+        scaled[far] = np.sign(scaled[far]) * (20 + np.log(np.abs(scaled[far]) / 20))
+        return scaled
 
     def embed(self, rows: Rows, fields: Sequence[int]) -> np.ndarray:
         numbers = self.scaled(rows, fields)[:, self._spreads[fields] > 0].astype(np.float32)
@@ -42,8 +43,8 @@ class Space:
 
     def coarse(self, rows: Rows, fields: Sequence[int]) -> np.ndarray:
         """Each cell as an integer, which is the same for equal words and for most close numbers."""
-        steps = np.rint(self.scaled(rows, fields) / (2 * CLOSE)).astype(np.int64)
-        return np.where(rows.codes < 0, 2 * steps, 2 * rows.codes.astype(np.int64) + 1)
+        steps = np.rint(self.scaled(rows, fields) / (2 * CLOSE)).astype(np.int32)
+        return np.where(rows.codes < 0, 2 * steps, 2 * rows.codes + 1)
 
     def gaps(self, first: Rows, second: Rows, fields: Sequence[int]) -> np.ndarray:
         """How far apart each pair of cells is: infinite for different words."""
@@ -61,7 +62,22 @@ def _word_vectors(words: int, spread: float, rng: np.random.Generator) -> np.nda
     return vectors * np.float32(np.sqrt(0.5))
 
 
-def nearest(queries: np.ndarray, points: np.ndarray, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
+@dataclass(frozen=True)
+class Points:
+    """Some fields of many rows, embedded a few rows at a time to save memory."""
+
+    space: Space
+    rows: Rows
+    fields: Sequence[int]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, which: np.ndarray | slice) -> np.ndarray:
+        return self.space.embed(self.rows.take(which).only(self.fields), self.fields)
+
+
+def nearest(queries: np.ndarray, points: np.ndarray | Points, count: int = 1) -> tuple[np.ndarray, np.ndarray]:
     """For each query, the positions of `count` near points, nearest first, and their distances.
 
     The first is the nearest of all. The others are each the nearest in another stretch of the points,
@@ -103,8 +119,13 @@ class Samples:
     def fields(self) -> list[int]:
         return list(range(self.space.fields))
 
-    def points(self, fields: Sequence[int]) -> np.ndarray:
-        return self.space.embed(self.synthetic.only(fields), fields)
+    def points(self, fields: Sequence[int]) -> Points:
+        return Points(self.space, self.synthetic, fields)
+
+    @cached_property
+    def coarse(self) -> np.ndarray:
+        starts = range(0, len(self.synthetic), 8192)
+        return np.vstack([self.space.coarse(self.synthetic.take(slice(at, at + 8192)), self.fields) for at in starts])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from gantlet.data.table import encode
+from gantlet.data.table import encode, mend
 
 MAX_DECIMALS = 9
 
@@ -25,7 +25,7 @@ _NUMBER = (
 
 
 def _tidy(values: pl.Series) -> pl.Series:
-    return values.str.normalize("NFKC").str.replace_many(["\u2212", "\u2019"], ["-", "'"])
+    return mend(values, lambda odd: odd.str.normalize("NFKC").str.replace_many({"\u2212": "-", "\u2019": "'"}))
 
 
 def _parts(values: pl.Series) -> pl.DataFrame:
@@ -56,6 +56,11 @@ class NumberStyle:
         if self.mark == ".":
             numbers = values.cast(pl.Float64, strict=False).to_numpy(writable=True)
         dressed = np.flatnonzero(np.isnan(numbers))
+        if len(dressed):
+            numbers[dressed] = self._parse_dressed(values.gather(dressed))
+        return np.where(np.isfinite(numbers), numbers, np.nan)
+
+    def _parse_dressed(self, values: pl.Series) -> np.ndarray:
         grouping = [" ", "'", "," if self.mark == "." else "."]
         digits = pl.col("digits").str.replace_many(grouping, [""]).str.replace(",", ".", literal=True)
         ours = (
@@ -64,18 +69,19 @@ class NumberStyle:
             & ~pl.col("digits").str.contains(rf"[{grouping[-1]}][0-9]{{0,2}}$|[{grouping[-1]}][0-9]{{4}}")
         )
         plain = pl.when(ours).then(pl.concat_str("sign", "late_sign", digits, "exponent"))
-        parsed = _parts(values.gather(dressed)).select(plain.cast(pl.Float64, strict=False))
-        numbers[dressed] = parsed.to_series().to_numpy()
-        return np.where(np.isfinite(numbers), numbers, np.nan)
+        return _parts(values).select(plain.cast(pl.Float64, strict=False)).to_series().to_numpy()
 
     def render(self, numbers: np.ndarray) -> pl.Series:
-        if self.decimals is None:
-            text = pl.Series(np.abs(numbers)).cast(pl.String)
+        numbers = numbers if self.decimals is None else np.round(numbers, self.decimals)
+        sizes = pl.Series(np.abs(numbers))
+        if self.decimals is None or sizes.gt(1e28).any():
+            text = sizes.cast(pl.String)
         else:
-            numbers = np.round(numbers, self.decimals)
-            width = self.width + (self.decimals + 1 if self.decimals else 0)
-            layout = f"0{width}{',' if self.thousands else ''}.{self.decimals}f"
-            text = pl.Series([format(x, layout) for x in np.abs(numbers).tolist()], dtype=pl.String)
+            text = sizes.cast(pl.Decimal(38, self.decimals)).cast(pl.String)
+            text = text.str.zfill(self.width + (self.decimals + 1 if self.decimals else 0))
+            if self.thousands:
+                whole = text.str.extract(r"^([0-9]+)").str.reverse().str.replace_all(r"([0-9]{3})\B", "${1},")
+                text = whole.str.reverse() + text.str.strip_chars_start("0123456789")
             if self.min_decimals < self.decimals:
                 text = text.str.replace(rf"(\.[0-9]{{{self.min_decimals}}}[0-9]*?)0+$", "${1}")
                 text = text.str.strip_suffix(".")

@@ -4,7 +4,7 @@ Types are inferred from data, so in a private release they must be paid for. Rea
 only spell cells out, each on its own, and leave the deciding to `gantlet.privacy`.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -16,6 +16,8 @@ from gantlet.data.errors import InputError, listing
 MAX_COLUMNS = 1_000
 MAX_ROWS = 20_000_000
 MAX_CELLS = 200_000_000
+
+_INVISIBLE = {"\u00a0": " ", "\u202f": " ", "\x00": ""}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +54,10 @@ class Column:
     def of(cls, cells: pl.Series) -> Self:
         """Encode text cells, making equal those that a reader could not tell apart."""
         spelled, codes = encode(cells.fill_null(""))
-        tidy = spelled.str.normalize("NFC").str.replace_all("[\u00a0\u202f]", " ").str.strip_chars()
-        values, merged = encode(tidy.str.replace_all("\x00", "", literal=True))
+        tidy = mend(spelled, lambda odd: odd.str.normalize("NFC").str.replace_many(_INVISIBLE)).str.strip_chars()
+        if tidy.equals(spelled):
+            return cls(spelled, codes)
+        values, merged = encode(tidy)
         return cls(values, merged[codes])
 
     def cells(self) -> pl.Series:
@@ -66,9 +70,17 @@ class Column:
 
 def encode(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, and each cell's position among them."""
-    values = cells.unique(maintain_order=True)
-    codes = cells.replace_strict(values, pl.int_range(len(values), dtype=pl.Int32, eager=True))
-    return values.rename(""), codes.to_numpy().astype(np.int32, copy=False)
+    groups = cells.to_frame("cell").with_row_index("rows").group_by("cell", maintain_order=True).agg("rows")
+    codes = np.empty(len(cells), dtype=np.int32)
+    if len(cells):
+        codes[groups["rows"].explode().to_numpy()] = np.repeat(np.arange(len(groups)), groups["rows"].list.len())
+    return groups["cell"].rename(""), codes
+
+
+def mend(cells: pl.Series, change: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """Apply a slow change to just the cells that are not plain ASCII."""
+    odd = cells.str.contains(r"[^\x01-\x7f]").arg_true()
+    return cells.clone().scatter(odd, change(cells.gather(odd))) if len(odd) else cells
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ class Rows:
         return Rows(self.numbers[rows], self.codes[rows])
 
     def only(self, fields: Sequence[int] | np.ndarray) -> "Rows":
+        if list(fields) == list(range(self.codes.shape[1])):
+            return self
         return Rows(self.numbers[:, fields], self.codes[:, fields])
 
     def sample(self, most: int, rng: np.random.Generator) -> "Rows":

@@ -38,7 +38,7 @@ class Draft:
     values: list[str] = field(default_factory=list)
     usual: str | None = None
     counts: np.ndarray = field(default_factory=lambda: np.zeros(3))
-    rare: list[_Bin] = field(default_factory=list)
+    late_variances: np.ndarray = field(default_factory=lambda: np.zeros(0))
     style: Style | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -89,16 +89,25 @@ class Draft:
             return self.census_size + _BLANK
         return 0 if self.values else self.census_size + (_UNLISTED if self.type in STYLES else _STRAY)
 
-    def stray_share(self, allowance: Allowance) -> float:
-        """The share of rows whose category is not yet published, if there surely are some."""
-        is_open = self.type == "category" and self.declared.categories is None
-        stray = self.counts[_STRAY]
-        return min(stray / allowance.rows, 1.0) if is_open and stray > allowance.rare(self.scale, 2.5) else 0.0
+    @property
+    def unpublished(self) -> float | None:
+        """The rows in categories not yet found, or None if the column is not one of open categories.
 
-    def split_stray(self, counts: dict[str, float], scale: float) -> None:
-        """Give categories that were found after the census their part of the unpublished rows."""
-        self.rare = [_Bin(value, count, scale**2 + (count / 10) ** 2) for value, count in counts.items()]
-        self.counts[_STRAY] -= sum(counts.values())
+        A column with a single common number, such as 0, may be a flag whose other value is rare.
+        """
+        if self.type == "category" and not self.declared.complete:
+            return float(self.counts[_STRAY])
+        flag = self.type == "number" and len(self.values) == 1 and self.unlisted < 0.03 * self.counts.sum()
+        return self.unlisted if flag else None
+
+    def add_rare(self, counts: dict[str, float], scale: float) -> None:
+        """Give values that were found after the census their part of the rows that it left unlisted."""
+        bins = self.census_bins(pl.Series(list(counts), dtype=pl.String))
+        rows = np.array(list(counts.values()))
+        np.subtract.at(self.counts, bins, rows)
+        self.counts = np.insert(self.counts, len(self.values), rows)
+        self.late_variances = scale**2 + (rows / 10) ** 2
+        self.values += counts
 
     @property
     def unlisted(self) -> float:
@@ -147,7 +156,7 @@ class Draft:
         if spread is not None and self._is_serial_number(spread):
             self.type, self.style, self.values, spread = "identifier", NumberStyle(), [], None
             self.counts = np.array([self.counts[_BLANK], self.unlisted, 0])
-        bins = self._listed_bins() + self.rare
+        bins = self._listed_bins()
         if spread is not None:
             bins += self._range_bins(spread, [b.low for b in bins if not np.isnan(b.low)])
         elif self.needs_range(allowance):
@@ -175,15 +184,16 @@ class Draft:
         return bool(undeclared and self.style and self.style.step == 1 and dense and repeats < 0.1 * distinct)
 
     def _listed_bins(self) -> list[_Bin]:
-        counts = self.counts[: len(self.values)]
+        variances = [self.scale**2] * (len(self.values) - len(self.late_variances)) + list(self.late_variances)
+        bins = list(map(_Bin, self.values, self.counts, variances))
         if self.style is None or self.type in PLACEHOLDERS:
-            return [_Bin(value, count, self.scale**2) for value, count in zip(self.values, counts, strict=True)]
+            return bins
         numbers = self.style.parse(pl.Series(self.values, dtype=pl.String))
         low, high = self.declared.range or (-np.inf, np.inf)
         whole = self.declared.type == "integer"
         return [
-            _Bin(value, count, self.scale**2, tick, tick + bool(self.style.step))
-            for value, count, x, tick in zip(self.values, counts, numbers, to_ticks(numbers, self.style), strict=True)
+            own._replace(low=tick, high=tick + bool(self.style.step))
+            for own, x, tick in zip(bins, numbers, to_ticks(numbers, self.style), strict=True)
             if np.isnan(x) or (low <= x <= high and not (whole and x % 1))
         ]
 

@@ -106,26 +106,34 @@ def _find_values(data: PrivateData, drafts: Mapping[str, Draft], allowance: Allo
         keyers = {
             name: partial(draft.unfound, everything=search < len(_SEARCHES) - 1) for name, draft in searched.items()
         }
-        # In a huge table, noising every pair of twins would be slow and would teach nothing.
-        found = data.discover("common values", rho, delta, keyers, floor=round(allowance.rows / 50_000))
+        found = data.discover("common values", rho, delta, keyers, floor=_floor(allowance, rho, 0.15))
         for name, values in found.items():
             searched[name].add(values, first=search == 0)
 
 
+def _floor(allowance: Allowance, rho: float, deviations: float) -> int:
+    """The weight below which keys are ignored. Noising millions of hopeless ones would be slow."""
+    return round(max(allowance.rows / 50_000, deviations / math.sqrt(2 * rho)))
+
+
 def _find_rare_categories(data: PrivateData, drafts: Mapping[str, Draft], allowance: Allowance, delta: float) -> None:
     """Search once more where the census shows rows in unpublished categories, the harder the more there are."""
-    shares = {name: draft.stray_share(allowance) for name, draft in drafts.items()}
-    shares = {name: share for name, share in shares.items() if share}
-    if not shares:
+    left = {name: draft.unpublished for name, draft in drafts.items() if draft.unpublished is not None}
+    scale = next(iter(drafts.values())).scale
+    sure = [rows for rows in left.values() if rows > allowance.rare(scale, 2.5)]
+    # Many columns can each hide a few such rows under the noise.
+    rows = max(sum(sure), sum(left.values()) - allowance.rare(scale * math.sqrt(len(left)), 2))
+    if rows <= 0:
         return
-    most = min(3 * math.sqrt(sum(shares.values()) / len(drafts)), 0.2)
+    share = rows / allowance.rows
+    most = min(3 * math.sqrt(share / len(drafts)), 0.2)
     rho = allowance.rho(1, noise=1 / 5000, least=most / 3, most=most)
-    keyers = {name: partial(drafts[name].unfound, everything=False) for name in shares}
-    found = data.discover("rare categories", rho, delta, keyers, floor=round(allowance.rows / 50_000))
+    keyers = {name: partial(drafts[name].unfound, everything=False) for name in left}
+    found = data.discover("rare categories", rho, delta, keyers, floor=_floor(allowance, rho, 0))
     for name, weights in found.items():
         # A person's weight is spread over their rare values, so a weight is a little less than a count.
-        spread = math.sqrt(1 + 0.7 * (sum(shares.values()) - shares[name]))
-        drafts[name].split_stray({value: w * spread for value, w in weights.items()}, spread / math.sqrt(2 * rho))
+        spread = math.sqrt(1 + 0.7 * max(share - left[name] / allowance.rows, 0))
+        drafts[name].add_rare({value: w * spread for value, w in weights.items()}, spread / math.sqrt(2 * rho))
 
 
 def _find_styles(
