@@ -10,6 +10,7 @@ import polars as pl
 from gantlet.data.table import encode, mend
 
 MAX_DECIMALS = 9
+PLAIN_INTEGER = "|9||"  # The shape of 1234.
 
 _DIGITS = (
     r"[0-9]+(?:[.,][0-9]*)?|[.,][0-9]+"
@@ -121,7 +122,7 @@ class NumberStyle:
     @classmethod
     def from_shapes(cls, shapes: Mapping[str, float]) -> Self:
         """The style that explains a column's common shapes, given with their weights."""
-        found = [(*shape.split("|"), weight) for shape, weight in (shapes or {"|9||": 1.0}).items()]
+        found = [(*shape.split("|"), weight) for shape, weight in (shapes or {PLAIN_INTEGER: 1.0}).items()]
         prefixes, bodies, suffixes, zeros, weights = zip(*found, strict=True)
         mark = _decimal_mark(bodies, weights)
         wholes, _, fractions = zip(*(body.partition(mark) for body in bodies), strict=True)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
+from gantlet.privacy import allowance as needs
 from gantlet.privacy.allowance import Allowance
 from gantlet.privacy.private_data import Histogram, PrivateData
 
@@ -21,7 +22,7 @@ def take_census(
     The usual bins follow from the others and the number of rows. Leaving them out means that a row
     of a table of 300 diagnoses is in 4 histograms instead of 300.
     """
-    rho = allowance.rho(len(histograms), noise=1 / 600, least=0.05, most=0.15)
+    rho = allowance.rho(needs.CENSUS, len(histograms))
     if len(histograms) >= _WIDE:
         unusual = {
             name: Histogram(histogram.size, partial(_without, usual[name], histogram))

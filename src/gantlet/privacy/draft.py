@@ -34,7 +34,9 @@ class Draft:
     declared: Declared
     type: str
     tallies: np.ndarray
-    scale: float
+    tally_scale: float
+    dressed: float  # The numbers that are not plain integers.
+    scale: float = 0.0  # The noise of `counts`.
     values: list[str] = field(default_factory=list)
     usual: str | None = None
     counts: np.ndarray = field(default_factory=lambda: np.zeros(3))
@@ -53,14 +55,27 @@ class Draft:
             return STYLES[self.type].recognises(values)
         return np.zeros(len(values), dtype=bool)
 
-    def unfound(self, values: pl.Series, everything: bool) -> list[pl.Series]:
-        """The values still worth a search. Numbers that seldom repeat would only thin the others' weight."""
+    @property
+    def scattered(self) -> bool:
+        """Whether this is a column of numbers or dates that seldom repeat."""
+        distinct, repeats = self.tallies[:, main_kind(self.tallies)]
+        return self.type in STYLES and bool(distinct > max(repeats / 30, 3 * self.tally_scale))
+
+    @property
+    def has_words(self) -> bool:
+        return bool(self.tallies[1, [Kind.MISSING, Kind.WORDS]].max() > 2 * self.tally_scale)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether the unlisted values are surely plain integers."""
+        doubt = 2.5 * self.tally_scale
+        return self.type == "number" and self.dressed < doubt < self.unlisted / 2.5
+
+    def unfound(self, values: pl.Series, numbers: bool) -> list[pl.Series]:
+        """The values that are not yet listed, with or without the column's own numbers or dates."""
         wanted = ~values.is_in([*self.values, "", OTHER]).to_numpy()
-        if self.type in STYLES:
-            distinct, repeats = self.tallies[:, main_kind(self.tallies)]
-            scattered = distinct > max(repeats / 30, 2 * self.scale) and not everything
-            ours = self._ours(values)
-            wanted &= np.where(ours, not scattered, is_missing(values) | (self.declared.type is None))
+        if self.type in STYLES and not (numbers and self.declared.type is None):
+            wanted &= np.where(self._ours(values), numbers, is_missing(values) | (self.declared.type is None))
         return [pl.select(pl.when(pl.Series(wanted)).then(values)).to_series()]
 
     def add(self, found: dict[str, float], first: bool) -> None:

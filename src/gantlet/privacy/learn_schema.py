@@ -12,17 +12,14 @@ from gantlet.data.column_type import STYLES, decide_type
 from gantlet.data.domain import PLACEHOLDERS, Domain
 from gantlet.data.errors import InputError
 from gantlet.data.kinds import Kind, kinds_of
+from gantlet.data.numbers import PLAIN_INTEGER
 from gantlet.data.schema import Schema
+from gantlet.privacy import allowance as needs
 from gantlet.privacy.allowance import Allowance, fewest_rows
 from gantlet.privacy.census import take_census
 from gantlet.privacy.draft import Draft
 from gantlet.privacy.private_data import Histogram, PrivateData
 from gantlet.privacy.ranges import learn_spreads
-
-# For each search for common values: the noise wanted as a share of the rows, and the least and most of
-# the budget. What a search finds no longer takes weight from the next, which so reaches rarer values.
-_SEARCHES = ((1 / 100, 0.01, 0.2), (1 / 800, 0.02, 0.08), (1 / 1500, 0.02, 0.04))
-_STYLE_SEARCHES = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +36,7 @@ def learn_schema(data: PrivateData, names: list[str], schema: Schema) -> Learned
     ledger = data.ledger
     undeclared = sum(not schema[name].complete for name in names)
     allowance = Allowance(ledger, _rows(data, max(undeclared, len(names) / 10)), data.limit)
-    delta = ledger.threshold_delta / (len(_SEARCHES) + 1 + _STYLE_SEARCHES) * (1 - 1e-9)
+    delta = ledger.threshold_delta / (len(needs.SEARCHES) + 1 + len(needs.SPELLINGS)) * (1 - 1e-9)
 
     drafts = _types(data, names, schema, allowance)
     _find_values(data, drafts, allowance, delta)
@@ -82,33 +79,45 @@ def _pooled_rows(counts: Mapping[str, np.ndarray], fallback: float) -> float:
     return max(float(np.average(totals, weights=1 / np.array(sizes))), fallback / 2)
 
 
+def _kinds(values: pl.Series) -> np.ndarray:
+    """Each cell's kind, with one more for plain integers: a column of those has no spelling to learn."""
+    kinds = kinds_of(values)
+    plain = values.str.contains(r"^(0|-?[1-9][0-9]*)$").to_numpy() & (kinds == Kind.NUMBER)
+    return np.where(plain, len(Kind), kinds)
+
+
 def _types(data: PrivateData, names: list[str], schema: Schema, allowance: Allowance) -> dict[str, Draft]:
-    asked = {name: Histogram(len(Kind), kinds_of) for name in names if not schema[name].complete}
-    tallies: dict[str, np.ndarray] = {}
-    scale = 0.0
-    if asked:
-        rho = allowance.rho(len(asked), noise=1 / 100, least=0.003, most=0.1)
-        tallies, scale = data.count("types", rho, asked, distinct=True)
+    asked = {name: Histogram(len(Kind) + 1, _kinds) for name in names if not schema[name].complete}
+    counts, scale = (
+        data.count("types", allowance.rho(needs.TYPES, len(asked)), asked, distinct=True) if asked else ({}, 0.0)
+    )
     drafts = {}
     for name in names:
-        own = tallies.get(name, np.zeros((2, len(Kind))))
-        drafts[name] = Draft(name, schema[name], decide_type(name, schema[name], own, scale), own, scale)
+        tallies, plain = np.split(counts.get(name, np.zeros((2, len(Kind) + 1))), [len(Kind)], axis=1)
+        dressed = tallies[:, Kind.NUMBER].sum() if name in counts else np.inf
+        tallies[:, Kind.NUMBER] += plain[:, 0]
+        column_type = decide_type(name, schema[name], tallies, scale)
+        drafts[name] = Draft(name, schema[name], column_type, tallies, scale, dressed)
     return drafts
 
 
 def _find_values(data: PrivateData, drafts: Mapping[str, Draft], allowance: Allowance, delta: float) -> None:
     """Find the categories, and the single numbers and marks of missingness, that many people share."""
     searched = {n: d for n, d in drafts.items() if d.type not in PLACEHOLDERS and d.declared.categories is None}
-    if not searched:
-        return
-    for search, (noise, least, most) in enumerate(_SEARCHES):
-        rho = allowance.rho(len(searched) if search == 0 else 1, noise=noise, least=least, most=most)
+    # Numbers that seldom repeat thin the other columns' weight, so their spikes are a luxury.
+    spikes = allowance.affords(needs.SEARCHES[0], len(searched))
+    for search, need in enumerate(needs.SEARCHES):
+        everything = spikes and search < len(needs.SEARCHES) - 1
         keyers = {
-            name: partial(draft.unfound, everything=search < len(_SEARCHES) - 1) for name, draft in searched.items()
+            name: partial(draft.unfound, numbers=everything or not draft.scattered)
+            for name, draft in searched.items()
+            if everything or not draft.scattered or draft.has_words
         }
-        found = data.discover("common values", rho, delta, keyers, floor=_floor(allowance, rho, 0.15))
-        for name, values in found.items():
-            searched[name].add(values, first=search == 0)
+        if keyers:
+            rho = allowance.rho(need, len(keyers) if search == 0 else 1) * (len(keyers) / len(searched)) ** 0.5
+            found = data.discover("common values", rho, delta, keyers, floor=_floor(allowance, rho, 0.15))
+            for name, values in found.items():
+                searched[name].add(values, first=search == 0)
 
 
 def _floor(allowance: Allowance, rho: float, deviations: float) -> int:
@@ -126,9 +135,8 @@ def _find_rare_categories(data: PrivateData, drafts: Mapping[str, Draft], allowa
     if rows <= 0:
         return
     share = rows / allowance.rows
-    most = min(3 * math.sqrt(share / len(drafts)), 0.2)
-    rho = allowance.rho(1, noise=1 / 5000, least=most / 3, most=most)
-    keyers = {name: partial(drafts[name].unfound, everything=False) for name in left}
+    rho = allowance.rho(needs.RARE_SEARCH, 1) * min(12 * math.sqrt(share / len(drafts)), 1)
+    keyers = {name: partial(drafts[name].unfound, numbers=True) for name in left}
     found = data.discover("rare categories", rho, delta, keyers, floor=_floor(allowance, rho, 0))
     for name, weights in found.items():
         # A person's weight is spread over their rare values, so a weight is a little less than a count.
@@ -147,13 +155,12 @@ def _find_styles(
         listed = values.is_in(draft.values)
         return [pl.select(pl.when(~listed).then(s)).to_series() for s in STYLES[draft.type].shapes(values)]
 
-    found: dict[str, dict[str, float]] = {}
-    for search in range(_STYLE_SEARCHES):
+    found = {name: {PLAIN_INTEGER: 1.0} if draft.is_plain else {} for name, draft in ranged.items()}
+    for search, need in enumerate(needs.SPELLINGS):
         # The second search is for columns that have nothing else to go by.
-        asked = {n: d for n, d in ranged.items() if search == 0 or not (found[n] or len(d.values) > 1)}
+        asked = {n: d for n, d in ranged.items() if not found[n] and (search == 0 or len(d.values) < 2)}
         if asked:
-            keys = sum(3 if draft.type == "date" else 1 for draft in asked.values())
-            rho = allowance.rho(keys, noise=1 / (100 + 300 * search), least=0.005, most=0.05)
+            rho = allowance.rho(need, sum(3 if draft.type == "date" else 1 for draft in asked.values()))
             found |= data.discover("spellings", rho, delta, {n: partial(shapes, d) for n, d in asked.items()})
     for name, draft in drafts.items():
         draft.choose_style(found.get(name, {}))

@@ -123,5 +123,5 @@ def _choose_limit(people: np.ndarray, ledger: Ledger, columns: int) -> tuple[int
     # Noise grows with the limit, and dropping rows tilts the table toward people who have few.
     noise = 12 * LIMITS * math.sqrt(columns / ledger.rho) / kept
     tilt = np.abs(np.minimum.outer(LIMITS, typical) / kept[:, None] - typical / kept[-1]) @ persons / 2
-    best = int(np.argmin(np.hypot(noise, 0.15 * tilt) + 1e-9 * LIMITS))
+    best = int(np.argmin(np.hypot(noise, 0.35 * tilt) + 1e-9 * LIMITS))
     return int(LIMITS[best]), float(kept[best] / kept[-1])

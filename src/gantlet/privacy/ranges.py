@@ -12,10 +12,11 @@ from typing import Self
 import numpy as np
 import polars as pl
 
+from gantlet.privacy import allowance as needs
 from gantlet.privacy.allowance import Allowance
 from gantlet.privacy.private_data import Histogram, PrivateData
 
-_USUAL_ZOOMS, _MOST_ZOOMS = 2, 6
+_MOST_ZOOMS = 6
 _MOST_CELLS = 256
 
 
@@ -67,40 +68,36 @@ def learn_spreads(ticks: PrivateData, spreads: Mapping[str, Spread], allowance: 
     """Refine each column's first spread. A column is left out if its numbers are too few to find."""
     spreads = dict(spreads)
     unknown = {name: spread for name, spread in spreads.items() if not spread.fixed}
-    for noise in (1 / 200, 1 / 1000):
+    for need in needs.FIRST_LOOKS:
         if unknown:
-            counts, scale = _count(ticks, {name: spread.edges for name, spread in unknown.items()}, allowance, noise)
+            edges = {name: spread.edges for name, spread in unknown.items()}
+            counts, scale = _count(ticks, edges, allowance.rho(need, len(edges)))
             for name, spread in unknown.items():
                 spreads[name] = _hull(replace(spread, counts=counts[name], scale=scale), allowance)
             # Columns with few numbers get a second look, with less noise since the others are done.
             unknown = {name: spread for name, spread in unknown.items() if not len(spreads[name].counts)}
     spreads = {name: spread for name, spread in spreads.items() if len(spread.counts)}
+    # Where noise is scarce, a second zoom is better spent on the few columns that need it.
+    usual = 2 if allowance.affords(needs.SECOND_ZOOM, len(spreads)) else 1
     for zoom in range(_MOST_ZOOMS):
-        names = [name for name, spread in spreads.items() if zoom < _USUAL_ZOOMS or spread.crowded]
+        names = [name for name, spread in spreads.items() if zoom < usual or spread.crowded]
         if not names:
             break
-        wanted = 1 / 400
-        expected = allowance.limit * np.sqrt(len(names) / (2 * _rho(allowance, len(names), wanted)))
-        edges = {name: _cut(spreads[name], expected) for name in names}
-        counts, scale = _count(ticks, edges, allowance, noise=wanted)
+        rho = allowance.rho(needs.ZOOM, len(names))
+        edges = {name: _cut(spreads[name], allowance.limit * np.sqrt(len(names) / (2 * rho))) for name in names}
+        counts, scale = _count(ticks, edges, rho)
         for name in names:
             spreads[name] = _reconcile(spreads[name], edges[name], counts[name], scale, allowance, zoom)
     return {name: _tighten(spread) for name, spread in spreads.items()}
 
 
-def _rho(allowance: Allowance, columns: int, noise: float) -> float:
-    return allowance.rho(columns, noise=noise, least=0.01, most=0.08)
-
-
-def _count(
-    ticks: PrivateData, edges: Mapping[str, np.ndarray], allowance: Allowance, noise: float
-) -> tuple[dict[str, np.ndarray], float]:
+def _count(ticks: PrivateData, edges: Mapping[str, np.ndarray], rho: float) -> tuple[dict[str, np.ndarray], float]:
     def cells(cuts: np.ndarray, values: pl.Series) -> np.ndarray:
         found = np.searchsorted(cuts, values.to_numpy(), side="right") - 1
         return np.where(found < len(cuts) - 1, found, -1)
 
     histograms = {name: Histogram(len(cuts) - 1, partial(cells, cuts)) for name, cuts in edges.items()}
-    return ticks.count("ranges", _rho(allowance, len(edges), noise), histograms)
+    return ticks.count("ranges", rho, histograms)
 
 
 def _hull(spread: Spread, allowance: Allowance) -> Spread:
@@ -175,16 +172,20 @@ def _reconcile(
         if before.near:
             inside = (edges[:-1] >= before.near[0]) & (edges[1:] <= before.near[1])
             evidence[inside] = np.maximum(evidence[inside], 1e-9)
-        first, last = _best_stretch(evidence)
+        peak = int(evidence.argmax())
+        first = peak - _reach(evidence[:peak][::-1], counts[:peak][::-1], scale, allowance)
+        last = peak + 1 + _reach(evidence[peak + 1 :], counts[peak + 1 :], scale, allowance)
     return replace(before, edges=edges[first : last + 1], counts=estimates[first:last], scale=scale)
 
 
-def _best_stretch(evidence: np.ndarray) -> tuple[int, int]:
-    """Widen the strongest cell to each side as far as the evidence adds up best."""
-    peak = int(evidence.argmax())
-    left = np.cumsum([0, *evidence[:peak][::-1]]).argmax()
-    right = np.cumsum([0, *evidence[peak + 1 :]]).argmax()
-    return peak - int(left), peak + 1 + int(right)
+def _reach(evidence: np.ndarray, counts: np.ndarray, scale: float, allowance: Allowance) -> int:
+    """How many cells to keep on one side of the peak: as far as their evidence adds up best.
+
+    Cells beyond that stay too if, though each is faint, they surely hold rows between them.
+    """
+    kept = int(np.cumsum([0, *evidence]).argmax())
+    beyond = np.cumsum(counts[kept:]) / np.sqrt(np.arange(1, len(counts) - kept + 1))
+    return kept + int(beyond.argmax()) + 1 if (beyond > allowance.rare(scale, 3.3)).any() else kept
 
 
 def _tighten(spread: Spread) -> Spread:

@@ -31,7 +31,7 @@ class Config:
     """`rounds` is the number of marginals measured; 0 lets it follow the budget and the table's size."""
 
     rounds: int = 0
-    components: int = 256
+    components: int = 512
     shrinkage: float = 0.6
     final_steps: int = 200
 
