@@ -111,7 +111,7 @@ def _find_values(data: PrivateData, drafts: Mapping[str, Draft], allowance: Allo
         keyers = {
             name: partial(draft.unfound, numbers=everything or not draft.scattered)
             for name, draft in searched.items()
-            if everything or not draft.scattered or draft.has_words
+            if (everything or not draft.scattered or draft.has_words) and (search == 0 or not draft.declared.complete)
         }
         if keyers:
             rho = allowance.rho(need, len(keyers) if search == 0 else 1) * (len(keyers) / len(searched)) ** 0.5
@@ -136,6 +136,9 @@ def _find_rare_categories(data: PrivateData, drafts: Mapping[str, Draft], allowa
         return
     share = rows / allowance.rows
     rho = allowance.rho(needs.RARE_SEARCH, 1) * min(12 * math.sqrt(share / len(drafts)), 1)
+    # The search must at least be able to find a column's leftover rows if they are all one category.
+    reach = needs.RARE_SEARCH._replace(precision=10 * allowance.rows / max(left.values()), least=0)
+    rho = max(rho, allowance.rho(reach, 1))
     keyers = {name: partial(drafts[name].unfound, numbers=True) for name in left}
     found = data.discover("rare categories", rho, delta, keyers, floor=_floor(allowance, rho, 0))
     for name, weights in found.items():
