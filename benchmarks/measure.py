@@ -1,0 +1,61 @@
+"""What the benchmarks share: the data, the independent scorer, and timed commands."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pandas as pd
+
+if "GANTLET_SHARED" not in os.environ:
+    sys.exit("Set GANTLET_SHARED to the folder that holds data/tables and tools/score_table.py.")
+
+SHARED = Path(os.environ["GANTLET_SHARED"])
+SCORER = SHARED / "tools" / "score_table.py"
+GANTLET = [sys.executable, "-m", "gantlet"]
+
+
+def peer(script: str) -> list[object]:
+    """A rival's script, in the environment that `make peers` builds."""
+    here = Path(__file__).parent
+    return [here.parent / ".venv-peers" / "bin" / "python", here / "peers" / script]
+
+
+def table_path(name: str) -> Path:
+    return SHARED / "data" / "tables" / f"{name}.csv.gz"
+
+
+def read_text(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def timed(*command: object, statuses: tuple[int, ...] = (0,)) -> dict[str, float]:
+    """The seconds and peak megabytes of a whole command."""
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
+        raise subprocess.CalledProcessError(process.returncode, process.args)
+    return {"seconds": time.perf_counter() - start, "megabytes": usage.ru_maxrss / 1024}
+
+
+def split(name: str, folder: Path) -> tuple[Path, Path]:
+    """The scorer's own training and test files."""
+    subprocess.run([sys.executable, SCORER, "split", table_path(name), folder], check=True)
+    return folder / "train.csv", folder / "test.csv"
+
+
+def score(*arguments: object) -> dict[str, float]:
+    return json.loads(subprocess.check_output([sys.executable, SCORER, *map(str, arguments)]))
+
+
+def show(label: str, runs: list[dict[str, float]]) -> None:
+    """Print each figure's mean, and its range over several runs."""
+    figures = [
+        f"{key} {values.mean():.4g}" + (f" ({values.min():.4g} to {values.max():.4g})" if len(runs) > 1 else "")
+        for key, values in pd.DataFrame(runs).items()
+    ]
+    print(f"{label}: {', '.join(figures)}", flush=True)
