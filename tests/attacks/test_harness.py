@@ -71,6 +71,18 @@ def test_real_names_beside_invented_rows_are_a_leak():
     assert [finding.attack for finding in report.findings if finding.status == "leak found"] == ["singling-out"]
 
 
+@pytest.mark.parametrize(
+    ("column", "spell"),
+    [("SSN", "{:09d}".format), ("ref", "AB{}".format), ("x7", int), ("review", lambda n: f"Order {n} was late. " * 4)],
+)
+def test_real_identifiers_or_remarks_beside_invented_rows_are_a_leak(column, spell):
+    values = [spell(number) for number in np.random.default_rng(0).choice(10**9, 9000, replace=False)]
+    real, holdout = REAL.assign(**{column: values[:3000]}), HOLDOUT.assign(**{column: values[3000:6000]})
+    copied = real[column] + " Thanks" if column == "review" else real[column]
+    verdicts = [audit(FRESH.assign(**{column: own}), real, holdout).verdict for own in (copied, values[6000:])]
+    assert verdicts == ["leak found", "no leak found"]
+
+
 def test_a_category_that_one_person_has_is_listed():
     real, synthetic = REAL.copy(), FRESH.copy()
     real.loc[0, "region"] = synthetic.loc[5, "region"] = "Narnia"

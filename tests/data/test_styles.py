@@ -35,6 +35,9 @@ def moment(text):
         ("number", ["1.5", "2.25", "3"], [1.5, 2.25, 3]),
         ("date", ["31/01/2024", "01/02/2024"], [moment("2024-01-31T00:00"), moment("2024-02-01T00:00")]),
         ("date", ["1/31/2024", "1/2/2024"], [moment("2024-01-31T00:00"), moment("2024-01-02T00:00")]),
+        ("date", ["13/04/55", "13/04/25"], [moment("1955-04-13T00:00"), moment("2025-04-13T00:00")]),
+        ("date", ["2024/04/06 08:58:28 AM GMT+1"], [moment("2024-04-06T07:58:28")]),
+        ("date", ["05JAN2020:10:30:01"], [moment("2020-01-05T10:30:01")]),
         ("date", ["05JAN2020"], [moment("2020-01-05T00:00")]),
         ("date", ["March 5, 1950"], [moment("1950-03-05T00:00")]),
         ("date", ["2020-01-01T10:00:03.250+05:30"], [moment("2020-01-01T04:30:03.250")]),
@@ -48,8 +51,10 @@ def test_values_are_understood_and_written_back_alike(kind, texts, values):
 
 
 def test_other_spellings_of_numbers():
-    texts = pl.Series(["1.2e3", "\uff11\uff12", "\u22125", "1,5", "inf", "12 lb", "about 3", ""])
-    assert NumberStyle().parse(texts).tolist() == pytest.approx([1200, 12, -5, *[np.nan] * 5], nan_ok=True)
+    texts = pl.Series(["1.2e3", "\uff11\uff12", "\u22125", "1,5", "inf", "12 lb", "about 3", "", "($4.50)", "6.25-"])
+    assert NumberStyle(prefix="$").parse(texts).tolist() == pytest.approx(
+        [1200, 12, -5, *[np.nan] * 5, -4.5, -6.25], nan_ok=True
+    )
 
 
 @given(
@@ -64,9 +69,10 @@ def test_numbers_survive_any_style(ticks, decimals, marks, affixes):
     assert style.parse(style.render(numbers)).tolist() == numbers.tolist()
 
 
-@given(st.sampled_from(DAY_FORMATS), st.lists(st.integers(0, 30_000), min_size=1, max_size=5))
+@given(st.sampled_from(DAY_FORMATS), st.lists(st.integers(-10_000, 25_000), min_size=1, max_size=5))
 def test_dates_survive_any_format(day, days):
-    style, seconds = DateStyle(day=day), np.array(days) * 86400.0
+    dates = np.array(days, dtype="datetime64[D]").astype("datetime64[D]" if "d" in day else "datetime64[M]")
+    style, seconds = DateStyle(day=day), dates.astype("datetime64[s]").astype(float)
     assert style.parse(style.render(seconds)).tolist() == seconds.tolist()
     assert set(kinds_of(style.render(seconds))) == {Kind.DATE}
 

@@ -190,3 +190,50 @@ def test_a_schema_saves_budget_and_binds_the_output():
     assert "smoker" not in synthetic
     assert "abroad" in declared.model.domains[2].labels
     assert "everything that the schema states" in declared.privacy["treated_as_public"]
+
+
+@pytest.mark.parametrize(
+    ("make", "pattern"),
+    [
+        (lambda days: days.dt.strftime("%Y%m"), r"20(1[89]|2[0-5])(0[1-9]|1[0-2])"),
+        (lambda days: days.dt.strftime("%Y-%m-01"), r"20\d\d-\d\d-01"),
+        (lambda days: (days + pd.offsets.MonthEnd(0)).dt.strftime("%Y-%m-%d"), r"20\d\d-(02-2[89]|\d\d-3[01])"),
+        (lambda days: days.dt.round("15min").dt.strftime("%Y-%m-%d %H:%M"), r".*:(00|15|30|45)"),
+    ],
+)
+def test_dates_stay_on_their_grid(tmp_path, rng, make, pattern):
+    synthetic = through_csv(patients().assign(period=make(moments(rng, days=2190))), tmp_path)
+    assert synthetic["period"].str.fullmatch(pattern).all()
+    assert synthetic["period"].nunique() > 60
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_dates_keep_their_order_and_their_period_with_no_schema(rng, seed):
+    start = moments(rng, "2023-01-01", 365).dt.floor("D")
+    stays = pd.to_timedelta(rng.integers(0, 9, ROWS), "D")
+    table = patients().assign(start=start, end=start + stays, other=start.sample(frac=1, random_state=0).to_numpy())
+    release = quick_release(table, seed=seed)
+    assert release.privacy["rules"] == ["start <= end"]
+    assert (release.synthetic["start"] <= release.synthetic["end"]).all()
+    assert (release.synthetic["start"].dt.year == 2023).mean() > 0.96
+
+
+def test_mixed_currencies_are_refused(rng):
+    amounts = [
+        f"{sign}{x:.2f}" for sign, x in zip(rng.choice(["$", "€"], ROWS), rng.uniform(1, 900, ROWS), strict=True)
+    ]
+    with pytest.raises(gantlet.InputError, match=r"'paid' mixes '\$', '€'"):
+        quick_release(patients().assign(paid=amounts))
+
+
+def test_contents_decide_where_a_name_only_hints(rng):
+    answers, staff = rng.choice(["Yes", "No"], ROWS), rng.choice(["a@example.org", "b@example.org"], ROWS)
+    table = patients().assign(**{"Contact by email": answers, "Changed address": answers, "Reports to": staff})
+    assert quick_release(table).privacy["placeholders"] == ["Reports to"]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_thin_tail_beside_two_spikes_is_found(rng, seed):
+    sizes = np.where(rng.random(12_000) < 0.91, rng.choice([-1, 0], 12_000), rng.lognormal(7, 2.5, 12_000).round() + 1)
+    synthetic = quick_release(patients(12_000).assign(size=sizes), seed=seed).synthetic
+    assert (synthetic["size"] > 5).mean() == pytest.approx(0.09, abs=0.025)

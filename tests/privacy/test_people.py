@@ -12,11 +12,16 @@ def visits(name="patient_id"):
     return patients(9000).assign(**{name: np.arange(9000) // 3 + 500_000})
 
 
-@pytest.mark.parametrize("name", ["patient_id", "PatientID", "patient_nbr", "MRN", "customer no.", "patient"])
+@pytest.mark.parametrize("name", ["patient_id", "PatientID", "patient_nbr", "MRN", "customer no.", "patient", "ID"])
 def test_a_repeating_identifier_stops_the_run(name, tmp_path):
     with pytest.raises(gantlet.InputError, match=f"--unit .?{name}"):
         quick_release(visits(name), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_repeating_identifier_in_a_frames_index_stops_the_run():
+    with pytest.raises(gantlet.InputError, match="--unit patient_id"):
+        quick_release(visits().set_index("patient_id"))
 
 
 def test_a_declared_person_stops_the_run_even_when_dropped():

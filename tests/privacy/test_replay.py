@@ -110,6 +110,7 @@ def clinic():
     return patients(ROWS).assign(
         patient_id=[f"P{number}" for number in range(ROWS)],
         admitted=days.strftime("%d/%m/%Y"),
+        discharged=(days + pd.Timedelta(days=2)).strftime("%Y-%m-%d"),
         diagnosis=[f"D{code}" for code in rng.zipf(1.6, ROWS)],
         remark=[f"remark {number}" if number % 3 else "" for number in range(ROWS)],
     )
@@ -136,7 +137,7 @@ def with_row(table, changes, first=False):
 def test_one_more_row_moves_only_the_inputs_of_mechanisms(replay, odd, first):
     table = clinic()
     moves = replay(table, with_row(table, ODD_ROWS[odd], first), target="outcome")
-    assert {"types", "common values", "rare categories", "spellings", "ranges", "choosing links"} <= moves.keys()
+    assert {"types", "common values", "rare categories", "spellings", "ranges", "order of dates"} <= moves.keys()
     assert moves["number of rows"] == moves["frequencies"] == moves["measuring links"] == pytest.approx(1)
 
 

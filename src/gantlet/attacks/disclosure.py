@@ -35,7 +35,7 @@ def _attribute_inference(samples: Samples, known: Part, secret: int) -> tuple[Ro
 def _singling_out(samples: Samples) -> Iterator[tuple[list[int], np.ndarray]]:
     """Descriptions that fit exactly one synthetic row, as columns and the fingerprints of their values.
 
-    Columns count the space's fields, made coarse, and then the names and free text.
+    Columns count the space's fields, made coarse, and then the labels.
     """
     fields = samples.space.fields
     cells = np.hstack([samples.coarse, samples.labels])

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from gantlet.attacks.questions import Questions
 from gantlet.attacks.space import Lookup, Samples, Space
@@ -46,14 +47,25 @@ class Case:
         """The fields that count toward distances. A copy with new identifiers is still a copy."""
         return [at for at, field in enumerate(self.fields) if field.type in ("category", "number", "date")]
 
-    @property
+    @cached_property
     def labels(self) -> list[int]:
-        """Names, free text and e-mail addresses. Other identifiers can match by mere renumbering."""
-        return [
-            at
-            for at, field in enumerate(self.fields)
-            if field.type in ("name", "text") or (field.type == "identifier" and field.words.str.contains("@").any())
-        ]
+        """The fields in which one exact value can give a person away: names, text, and long numbers or codes."""
+        return [at for at, field in enumerate(self.fields) if self._is_label(field, at)]
+
+    def _is_label(self, field: Field, at: int) -> bool:
+        if field.type == "number":
+            return len(np.unique(self.real.numbers[self.members, at])) > 0.9 * len(self.members)
+        if field.type == "identifier" and not field.words.str.contains("@").any():
+            # Rows numbered in turn can match real identifiers by accident.
+            used = field.words.gather(np.unique(self.synthetic.codes[:, at]))
+            numbers = used.str.replace_all(r"[^0-9]", "").cast(pl.Float64, strict=False).drop_nulls().to_numpy()
+            return len(numbers) < len(used) / 2 or bool(np.ptp(numbers) > 3 * len(numbers))
+        return field.type in ("identifier", "name", "text")
+
+    def exact(self, rows: Rows) -> np.ndarray:
+        """The cells of the `labels` as integers, which are equal only for equal cells."""
+        own = rows.only(self.labels)
+        return np.where(own.codes < 0, own.numbers.view(np.int64), own.codes)
 
 
 class Trial:
@@ -73,9 +85,9 @@ class Trial:
             published = case.real.take(np.concatenate([people[:count], rng.permutation(rest)[:_MOST_LEAKED]]))
         published = published.take(rng.permutation(len(published)))
         space = Space(reference, [len(case.fields[at].words) for at in case.compared], rng)
-        samples = Samples(space, published.only(case.compared), published.codes[:, case.labels], reference, rng)
+        samples = Samples(space, published.only(case.compared), case.exact(published), reference, rng)
         self.lookup = Lookup(samples, targets.only(case.compared))
-        self.questions = Questions(self.lookup, targets.codes[:, case.labels], case.secret)
+        self.questions = Questions(self.lookup, case.exact(targets), case.secret)
 
     @cached_property
     def rare(self) -> np.ndarray:

@@ -17,7 +17,7 @@ _MOST_SECRETS = 4
 
 @dataclass(frozen=True)
 class Questions:
-    """`labels` has the codes of the targets' names and free text. `secret` is a field, or None for several."""
+    """`labels` is for the targets what `Samples.labels` is. `secret` is a field, or None for several."""
 
     lookup: Lookup
     labels: np.ndarray

@@ -106,7 +106,7 @@ def nearest(queries: np.ndarray, points: np.ndarray | Points, count: int = 1) ->
 class Samples:
     """What an attacker holds: the synthetic rows, and real rows of other people for `reference`.
 
-    `labels` has the codes of the synthetic rows' names and free text, which are not part of the space.
+    `labels` has the synthetic rows' names, free text and long numbers, for exact matching.
     """
 
     space: Space

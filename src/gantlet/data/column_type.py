@@ -31,7 +31,7 @@ def decide_type(name: str, declared: Declared, tallies: np.ndarray, scale: float
     plain = {Kind.NUMBER: "number", Kind.DATE: "date"}.get(kind, "category")
     if declared.role == "data":
         return plain
-    if kinds.names_a_person(name):
+    if kinds.names_a_person(name) or (kind == Kind.EMAIL and rows[kind] > 4 * scale):
         return "identifier"
     if kinds.names_personal_details(name):
         return "name"
@@ -43,6 +43,8 @@ def decide_type(name: str, declared: Declared, tallies: np.ndarray, scale: float
         return "identifier"
     if kind == Kind.WORDS and variety > 0.1 and kinds.names_a_label(name):
         return "name" if name.lower().endswith("name") else "text"
+    if kind == Kind.NUMBER and kinds.names_an_identifier(name) and rows[Kind.WORDS] > 0.02 * rows[kind] + 4 * scale:
+        return "category"  # Codes of which some happen to be all digits.
     return "text" if kind == Kind.WORDS and variety > 0.5 else plain
 
 
@@ -64,7 +66,7 @@ def decide_style(name: str, column_type: str, declared: Declared, shapes: dict[s
         return DateStyle(day=declared.format, step=1 if timed else DAY)
     if declared.format:
         shapes = {shape: weight for shape, weight in shapes.items() if not shape.lower().startswith("day|")}
-        shapes[f"day|{declared.format}"] = 1.0
+        shapes[f"day||{declared.format}"] = 1.0
     try:
         return DateStyle.from_shapes(shapes)
     except InputError as error:

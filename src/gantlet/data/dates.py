@@ -22,20 +22,21 @@ def _day_formats() -> list[str]:
         formats += [f"{day}-%b-{year}", f"{day} %b {year}"]
     for day in ("%d", "%-d"):
         formats += [f"{day} %B %Y", f"%b {day}, %Y", f"%B {day}, %Y", f"%b {day} %Y"]
-    return [*formats, "%d%b%Y"]
+    return [*formats, "%d%b%Y", "%Y-%m", "%Y%m"]
 
 
 DAY_FORMATS = _day_formats()
 
 _DAY = (
-    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|(?:1[89]|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:[0-2][0-9]|3[01])"
+    r"[0-9]{4}[-/.][0-9]{1,2}[-/.][0-9]{1,2}|(?:1[89]|20)[0-9]{2}(?:0[1-9]|1[0-2])(?:[0-2][0-9]|3[01])?"
+    r"|(?:1[89]|20)[0-9]{2}-[01][0-9]"
     r"|[0-9]{1,2}[-/.][0-9]{1,2}[-/.](?:[0-9]{2}){1,2}"
     r"|[0-9]{1,2}[- ]?[A-Za-z]{3,9}[- ]?(?:[0-9]{2}){1,2}|[A-Za-z]{3,9} [0-9]{1,2},? [0-9]{4}"
 )
 _STAMP = (
-    rf"^(?P<day>{_DAY})?(?:(?P<join>^|[ T]|, )(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])"
+    rf"^(?P<day>{_DAY})?(?:(?P<join>^|[ T:]|, )(?P<hour>[01]?[0-9]|2[0-3]):(?P<minute>[0-5][0-9])"
     r"(?::(?P<second>[0-5][0-9])(?P<fraction>\.[0-9]{1,9})?)?(?P<half> ?[AaPp][Mm])?"
-    r"(?P<zone> ?(?:Z|UTC|[-+][01][0-9](?::?[0-5][0-9])?))?)?$"
+    r"(?P<zone> ?(?:Z|UTC|GMT(?:[-+][01]?[0-9])?|[-+][01][0-9](?::?[0-5][0-9])?))?)?$"
 )
 
 
@@ -43,17 +44,31 @@ def _parts(values: pl.Series) -> pl.DataFrame:
     return values.str.extract_groups(_STAMP).struct.unnest()
 
 
+def _to_date(day_format: str) -> pl.Expr:
+    """Read the first column. A month alone is its first day, and two-digit years run from 1940 to 2039."""
+    if "d" not in day_format:
+        return pl.when(pl.first().str.len_chars() == len(day_format) + 2).then(
+            (pl.first() + " 01").str.to_date(f"{day_format} %d", strict=False)
+        )
+    date = pl.first().str.to_date(day_format, strict=False)
+    if day_format == "%Y%m%d":
+        return pl.when(pl.first().str.len_chars() == 8).then(date)
+    return (
+        pl.when(date.dt.year() >= 2040).then(date.dt.offset_by("-100y")).otherwise(date) if "%y" in day_format else date
+    )
+
+
 def _days(texts: pl.Series, formats: list[str]) -> pl.Series:
     """Days since 1970 by the first format that fits each text."""
     distinct = texts.drop_nulls().unique()
-    readings = [pl.first().str.to_date(f, strict=False).cast(pl.Float64) for f in formats]
+    readings = [_to_date(f).cast(pl.Float64) for f in formats]
     plausible = (pl.when(days.is_between(EARLIEST / DAY, LATEST / DAY)).then(days) for days in readings)
     days = distinct.to_frame().select(pl.coalesce(plausible)).to_series()
     return texts.replace_strict(distinct, days, default=None, return_dtype=pl.Float64)
 
 
 def _offset(zone: pl.Expr) -> pl.Expr:
-    hours = zone.str.extract(r"([0-9]{2})").cast(pl.Float64).fill_null(0)
+    hours = zone.str.extract(r"([0-9]{1,2})").cast(pl.Float64).fill_null(0)
     minutes = zone.str.extract(r"[0-9]{2}:?([0-9]{2})").cast(pl.Float64).fill_null(0)
     return (hours * 3600 + minutes * 60) * pl.when(zone.str.contains("-")).then(-1).otherwise(1)
 
@@ -72,6 +87,7 @@ class DateStyle:
     clock: str = ""
     zone: str = ""
     capitals: bool = False
+    monthly: str = ""  # "first" or "last", if every date is that day of its month.
     step: float = DAY
 
     def parse(self, values: pl.Series) -> np.ndarray:
@@ -93,6 +109,9 @@ class DateStyle:
     def render(self, seconds: np.ndarray) -> pl.Series:
         local = np.clip(seconds + pl.select(_offset(pl.lit(self.zone))).item(), EARLIEST, LATEST)
         stamps = pl.Series(np.round(local * 1000).astype(np.int64)).cast(pl.Datetime("ms"))
+        if self.monthly:
+            first = stamps.dt.offset_by("15d").dt.month_start()
+            stamps = first if self.monthly == "first" else first.dt.offset_by("-1d")
         text = stamps.dt.strftime(self.day + self.clock) + self.zone
         return text.str.to_uppercase() if self.capitals else text
 
@@ -111,7 +130,7 @@ class DateStyle:
         parts = _parts(values)
         distinct = parts["day"].drop_nulls().unique()
         day = pl.first()
-        dates = {f: day.str.to_date(f, strict=False) for f in DAY_FORMATS}
+        dates = {f: _to_date(f) for f in DAY_FORMATS}
         fitting = [
             pl.when(date.dt.strftime(f).str.to_lowercase() == day.str.to_lowercase(), date.dt.year() >= 1000).then(
                 pl.lit(f)
@@ -119,7 +138,11 @@ class DateStyle:
             for f, date in dates.items()
         ]
         case = pl.when(day.str.contains("[A-Z]{3}")).then(pl.lit("DAY")).otherwise(pl.lit("day"))
-        shape = pl.concat_str(case, *fitting, separator="|", ignore_nulls=True)
+        date = pl.coalesce(
+            pl.when(fits.is_not_null()).then(date) for fits, date in zip(fitting, dates.values(), strict=True)
+        )
+        place = pl.when(date.dt.day() == 1).then(pl.lit("first")).when(date == date.dt.month_end()).then(pl.lit("last"))
+        shape = pl.concat_str(case, place.otherwise(pl.lit("")), *fitting, separator="|", ignore_nulls=True)
         days = distinct.to_frame().select(shape).to_series()
         return [
             parts["day"].replace_strict(distinct, days, default=None, return_dtype=pl.String),
@@ -135,12 +158,14 @@ class DateStyle:
         clock = clocks[0][0] if clocks else ""
         if any("%-" in other for other, _ in clocks):
             clock = clock.replace("%H", "%-H").replace("%I", "%-I")
-        timeless = clocks and not any(shape[0].lower() == "day" for shape in ranked) and clock[0] == "%"
+        places = {shape[1] for shape in ranked if shape[0].lower() == "day"}
+        timeless = clocks and not places and clock[0] == "%"
         return cls(
             day="" if timeless else _day_format(shapes),
             clock=clock,
             zone=next((shape[1] for shape in ranked if shape[0] == "zone"), ""),
             capitals=any(shape[0] == "DAY" for shape in ranked),
+            monthly=places.pop() if len(places) == 1 else "",
             step=min((float(step) for _, step in clocks), default=DAY),
         )
 
@@ -151,6 +176,7 @@ def _clock_shape() -> pl.Expr:
 
     digits = pl.col("fraction").str.len_chars().fill_null(0).cast(pl.Int32) - 1
     on_the_minute = pl.col("second").fill_null("00") == "00"
+    on_the_quarter = on_the_minute & pl.col("minute").is_in(["00", "15", "30", "45"])
     midnight = on_the_minute & (pl.col("minute") == "00") & pl.col("hour").is_in(["0", "00"])
     midnight |= (
         on_the_minute
@@ -169,7 +195,7 @@ def _clock_shape() -> pl.Expr:
         choose(
             pl.col("fraction").fill_null("").str.contains("[1-9]"),
             "|0.001",
-            choose(midnight, f"|{DAY}", choose(on_the_minute, "|60", "|1")),
+            choose(midnight, f"|{DAY}", choose(on_the_quarter, "|900", choose(on_the_minute, "|60", "|1"))),
         ),
     )
 
@@ -177,7 +203,7 @@ def _clock_shape() -> pl.Expr:
 def _day_format(shapes: Mapping[str, float]) -> str:
     votes = dict.fromkeys(DAY_FORMATS, 0.0)
     for shape, weight in shapes.items():
-        kind, *formats = shape.split("|")
+        kind, _, *formats = shape.split("|")
         for day_format in formats if kind.lower() == "day" else []:
             votes[day_format] += weight
     top = max(votes.values())

@@ -49,7 +49,7 @@ def spell_series(series: pl.Series) -> pl.Series:
 
 
 def from_frame(frame: Any) -> Table:
-    """Read a pandas or Polars data frame, or a two-dimensional array. A pandas index is left out."""
+    """Read a pandas or Polars data frame, or a two-dimensional array. A named pandas index is a column."""
     if isinstance(frame, pl.DataFrame):
         headings, series = list[Any](frame.columns), (spell_series(column) for column in frame)
     else:
@@ -59,6 +59,8 @@ def from_frame(frame: Any) -> Table:
             frame = pd.DataFrame(frame)
         if not isinstance(frame, pd.DataFrame):
             raise InputError(f"expected a data frame or a path, not {type(frame).__name__}")
+        named = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        frame = frame.reset_index(named) if named else frame
         headings, series = list(frame.columns), (_spell_pandas(column) for _, column in frame.items())
     check_size(*frame.shape)
     if 0 in frame.shape:

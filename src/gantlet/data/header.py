@@ -70,7 +70,7 @@ def _is_closed(cells: list[str]) -> bool:
 
 
 def _sign_of_data(heading: str, kind: int, below: list[str]) -> str:
-    if kind in (Kind.NUMBER, Kind.DATE) or re.fullmatch(r"\S+@\S+\.\w+", heading):
+    if kind in (Kind.NUMBER, Kind.DATE, Kind.EMAIL):
         return "is a number, a date or an e-mail address"
     if below.count(heading) >= min(3, max(1, len(below) / 10)):
         return "recurs in its column"

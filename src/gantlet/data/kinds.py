@@ -19,6 +19,7 @@ class Kind(IntEnum):
     NUMBER = 1
     DATE = 2
     WORDS = 3
+    EMAIL = 4
 
 
 def is_missing(values: pl.Series) -> np.ndarray:
@@ -28,7 +29,8 @@ def is_missing(values: pl.Series) -> np.ndarray:
 
 def kinds_of(values: pl.Series) -> np.ndarray:
     tests = [is_missing(values), DateStyle.recognises(values), NumberStyle.recognises(values)]
-    return np.select(tests, [Kind.MISSING, Kind.DATE, Kind.NUMBER], Kind.WORDS)
+    tests.append(values.str.contains(r"^\S+@\S+\.\w+$").to_numpy())
+    return np.select(tests, [Kind.MISSING, Kind.DATE, Kind.NUMBER, Kind.EMAIL], Kind.WORDS)
 
 
 _PERSON = (
@@ -39,15 +41,19 @@ _PERSON = (
 _NUMBERING = "id|identifier|uuid|guid|key|no|nr|nbr|num|number"
 _PERSON_ID = re.compile(
     rf"(^|.* )({_PERSON}) ?({_NUMBERING}|ref|code)|id ({_PERSON})|u?subjid|pid|uid|patid|user ?name"
-    rf"|(.* )?(ssn|mrn|e ?mail( address)?)|(ssn|mrn|nhs|social security|passport|national|medical record)"
+    rf"|(.* )?(ssn|mrn)|(({_PERSON}) )?e ?mail( address)?"
+    r"|(ssn|mrn|nhs|social security|passport|national|medical record)"
     rf" ?({_NUMBERING})"
 )
 _PERSONAL = re.compile(
     rf"names?|(.* )?((first|last|middle|given|family|full|maiden|nick|sur|fore|{_PERSON}) ?name)"
-    rf"|(.* )?((tele)?phone|mobile|fax) ?({_NUMBERING})|(tele)?phone|(.* )?address( line)?( ?\d)?|street|iban"
+    rf"|(.* )?((tele)?phone|mobile|fax) ?({_NUMBERING})|(tele)?phone|iban|street"
+    rf"|((home|street|postal|mailing|billing|shipping|{_PERSON}) )?address( line)?( ?\d)?"
 )
-_LABEL = re.compile(r"(.* )?(name|remarks?|notes?|comments?|description|text|narrative|message|title)")
-_ID = re.compile(rf"(.* )?({_NUMBERING}|code|ref|index|serial|record|row|phone|mobile)|id .*|unnamed.*")
+_LABEL = re.compile(r"(.* )?(name|address|remarks?|notes?|comments?|description|text|narrative|message|title)")
+_ID = re.compile(
+    rf"(.* )?({_NUMBERING}|code|ref|index|serial|record|row|phone|mobile|tel|card|ni|contact)|id .*|unnamed.*"
+)
 
 
 def _words(name: str) -> str:
@@ -61,8 +67,8 @@ def names_a_person(name: str) -> bool:
 
 
 def names_a_person_loosely(name: str) -> bool:
-    """Whether a column such as `patient` identifies a person, provided that it has many values."""
-    return bool(re.fullmatch(_PERSON, _words(name)))
+    """Whether a column such as `patient` or `id` identifies a person, provided that it has many values."""
+    return bool(re.fullmatch(f"{_PERSON}|id", _words(name)))
 
 
 def names_personal_details(name: str) -> bool:

@@ -1,6 +1,6 @@
 """How numbers are spelled: marks, grouping, decimals, leading zeros, currencies and units."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -26,7 +26,10 @@ _NUMBER = (
 
 
 def _tidy(values: pl.Series) -> pl.Series:
-    return mend(values, lambda odd: odd.str.normalize("NFKC").str.replace_many({"\u2212": "-", "\u2019": "'"}))
+    values = mend(values, lambda odd: odd.str.normalize("NFKC").str.replace_many({"\u2212": "-", "\u2019": "'"}))
+    if (values.str.ends_with(")") | values.str.ends_with("-")).any():  # Accountants' negatives: (5.00) and 5.00-.
+        return values.str.replace(r"^\((.+)\)$|^(.+)-$", "-${1}${2}")
+    return values
 
 
 def _parts(values: pl.Series) -> pl.DataFrame:
@@ -141,6 +144,12 @@ class NumberStyle:
             prefix=prefix,
             suffix=suffix,
         )
+
+
+def units_of(shapes: Iterable[str]) -> list[str]:
+    """The different currencies and units among some shapes."""
+    parts = (shape.split("|") for shape in shapes)
+    return sorted({(part[0] + part[2]).strip().lower().removesuffix("s") for part in parts} - {""})
 
 
 def _decimal_mark(bodies: Sequence[str], weights: Sequence[float]) -> str:

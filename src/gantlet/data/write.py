@@ -4,6 +4,7 @@ import gzip
 from collections.abc import Mapping
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gantlet.data.dates import DateStyle
@@ -74,6 +75,12 @@ def _as_stored(column: Column, style: Style | None, stored: str) -> pl.Series:
     if stored in ("String", "Categorical", "Enum"):
         return column.cells().replace("", None)
     series = typed(column, style)
+    if stored == "Duration" and series.dtype.is_numeric():
+        return (series * 1e6).cast(pl.Int64, strict=False).cast(pl.Duration("us"))
+    if stored in ("Int8", "Int16", "Int32", "UInt8", "UInt16", "UInt32") and series.dtype.is_integer():
+        bounds = np.iinfo(stored.lower())
+        # A range's ends are approximate, and may pass the type's. Placeholders are far past, and stay wide.
+        series = series.clip(bounds.min, bounds.max) if (series.abs() < 2 * bounds.max).all() else series
     if stored.startswith(("Int", "UInt", "Float", "Bool")) and series.dtype != pl.String:
         narrowed = series.cast(getattr(pl, stored), strict=False)
         return narrowed if narrowed.null_count() == series.null_count() else series

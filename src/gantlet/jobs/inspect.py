@@ -1,6 +1,7 @@
 """Preview what a release would do with each column, and draft a schema."""
 
 import json
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ def _is_person(name: str, seen: Profile) -> bool:
 
 def _treatment(name: str, seen: Profile) -> str:
     if _is_person(name, seen) and seen.tallies[1, 1:].any():
-        return f"fresh placeholders; it repeats, so pass --unit {name}"
+        return f"fresh placeholders; it repeats, so pass --unit {shlex.quote(name)}"
     if seen.type in PLACEHOLDERS:
         return "fresh placeholders"
     if seen.ambiguous:

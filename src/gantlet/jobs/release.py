@@ -149,9 +149,8 @@ def _fit(
     )
     form = people.training.form.of(plan.names)
     rows = int(np.clip(learned.rows * people.growth, 1, most_rows(len(plan.names), form)))
-    rules = plan.schema.rules
     return TableModel(
-        domains=learned.domains, cells=cells, generator=fitted, rules=rules, form=form, rows=rows
+        domains=learned.domains, cells=cells, generator=fitted, rules=learned.rules, form=form, rows=rows
     ), learned.notes
 
 

@@ -60,7 +60,8 @@ def align(tables: Sequence[Table], schema: Schema) -> tuple[list[Field], list[Ro
         seen = profile(name, columns[0], schema[name])
         numbers = [_numbers(name, column, seen.type, seen.style) for column in columns]
         spelled = [column.values.filter(np.isnan(own)) for column, own in zip(columns, numbers, strict=True)]
-        folded, codes = encode(pl.concat(spelled).str.to_lowercase())
+        # A remark that starts as a real one does is as good as a copy.
+        folded, codes = encode(pl.concat(spelled).str.to_lowercase().str.slice(0, 60 if seen.type == "text" else None))
         real = np.bincount(codes[: len(spelled[0])], columns[0].counts()[np.isnan(numbers[0])], len(folded))
         order = np.argsort(-real, kind="stable")
         words = pl.concat(spelled).gather(np.unique(codes, return_index=True)[1][order])

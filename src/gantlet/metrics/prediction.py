@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gantlet.metrics.aligned import Field, Rows, spell_cell
 from gantlet.metrics.rates import auc
@@ -43,6 +44,7 @@ def prediction(
     if len(fields) < 2 or len(np.unique(answers)) < 2:
         return None
 
+    @threadpool_limits.wrap(limits=1, user_api="openmp")  # Its threads crawl when the machine is busy.
     def score(rows: Rows) -> float:
         features, labels = labelled(rows)
         present = ~np.isnan(features).all(axis=0)

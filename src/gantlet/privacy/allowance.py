@@ -22,7 +22,9 @@ CENSUS = Need(600, 0.04, 0.08)
 RARE_SEARCH = Need(5500, 0.06, 0.3)
 SPELLINGS = (Need(40, 0.005, 0.04), Need(200, 0.005, 0.04))
 FIRST_LOOKS = (Need(100, 0.01, 0.06), Need(1000, 0.01, 0.04))
+DATE_ORDER = Need(300, 0.005, 0.04)
 ZOOM = Need(400, 0.01, 0.06)
+LATE_ZOOM = Need(200, 0.005, 0.04)
 SECOND_ZOOM = ZOOM._replace(precision=100)  # Every column gets one if this much is affordable.
 
 

@@ -1,6 +1,6 @@
 """What is publicly known of one column while its schema is learned, and how that becomes its domain."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,8 +8,9 @@ import polars as pl
 
 from gantlet.data.column_type import STYLES, decide_style, exact_shapes, main_kind
 from gantlet.data.domain import OTHER, PLACEHOLDERS, Domain, to_ticks
+from gantlet.data.errors import InputError, listing
 from gantlet.data.kinds import Kind, Style, is_missing
-from gantlet.data.numbers import NumberStyle
+from gantlet.data.numbers import NumberStyle, units_of
 from gantlet.data.schema import Declared
 from gantlet.privacy.allowance import Allowance
 from gantlet.privacy.ranges import Spread
@@ -115,6 +116,12 @@ class Draft:
         flag = self.type == "number" and len(self.values) == 1 and self.unlisted < 0.03 * self.counts.sum()
         return self.unlisted if flag else None
 
+    @property
+    def promise(self) -> float:
+        """From 0.2 to 1: lower where the unpublished rows are spread over too many values for any to be found."""
+        distinct = self.tallies[0, Kind.WORDS] - 2 * self.tally_scale - len(self.values)
+        return float(np.clip(self.counts[_STRAY] / (30 * distinct), 0.2, 1)) if distinct > 0 else 1.0
+
     def add_rare(self, counts: dict[str, float], scale: float) -> None:
         """Give values that were found after the census their part of the rows that it left unlisted."""
         bins = self.census_bins(pl.Series(list(counts), dtype=pl.String))
@@ -135,13 +142,18 @@ class Draft:
 
     def choose_style(self, shapes: dict[str, float]) -> None:
         """Use the shapes found among the unlisted values, or else those of the listed ones."""
+        if self.type == "number" and len(units := units_of(shapes)) > 1:
+            raise InputError(
+                f"Column {self.name!r} mixes {listing(units)}. Convert it to one unit, "
+                "or put the unit in a column of its own."
+            )
         if self.type in STYLES:
             listed = pl.Series(self.values, dtype=pl.String)
             shapes = shapes or exact_shapes(self.type, listed, np.maximum(self.counts[: len(listed)], 1))
             self.style = decide_style(self.name, self.type, self.declared, shapes)
             if not shapes and self.type == "number" and self.declared.decimals is None:
                 self.style = NumberStyle(decimals=None)
-        elif self.type == "identifier" and main_kind(self.tallies) != Kind.WORDS:
+        elif self.type == "identifier" and main_kind(self.tallies) == Kind.NUMBER:
             self.style = NumberStyle()
 
     def _bounds(self) -> tuple[float, float]:
@@ -165,7 +177,8 @@ class Draft:
             return Spread.within(*self._bounds(), self.unlisted, whole)
         listed = np.array([b.low for b in self._listed_bins() if not np.isnan(b.low)])
         # A few spikes, such as 0 and 999, say little about where the rest of a column lies.
-        return Spread.anywhere(whole, listed if self.unlisted < self.counts.sum() / 2 else listed[:0])
+        spread = Spread.anywhere(whole, listed if self.unlisted < self.counts.sum() / 2 else listed[:0])
+        return replace(spread, rows=self.unlisted, sharp=self.type == "date")
 
     def domain(self, spread: Spread | None, allowance: Allowance) -> Domain:
         if spread is not None and self._is_serial_number(spread):
@@ -174,7 +187,7 @@ class Draft:
         bins = self._listed_bins()
         if spread is not None:
             bins += self._range_bins(spread, [b.low for b in bins if not np.isnan(b.low)])
-        elif self.needs_range(allowance):
+        if self.needs_range(allowance) and (spread is None or spread.counts.sum() < self.unlisted / 4):
             self.notes.append(f"Some numbers of {self.name!r} are too rare to place; a declared range would keep them.")
         bins += self._special_bins(allowance, alone=not bins)
         bins.sort(key=lambda b: (not np.isnan(b.low), np.nan_to_num(b.low), b.label or ""))

@@ -10,13 +10,15 @@ import polars as pl
 
 from gantlet.data.column_type import STYLES, decide_type
 from gantlet.data.domain import PLACEHOLDERS, Domain
-from gantlet.data.errors import InputError
+from gantlet.data.errors import InputError, listing
 from gantlet.data.kinds import Kind, kinds_of
 from gantlet.data.numbers import PLAIN_INTEGER
+from gantlet.data.rules import Rule
 from gantlet.data.schema import Schema
 from gantlet.privacy import allowance as needs
 from gantlet.privacy.allowance import Allowance, fewest_rows
 from gantlet.privacy.census import take_census
+from gantlet.privacy.date_order import learn_date_order
 from gantlet.privacy.draft import Draft
 from gantlet.privacy.private_data import Histogram, PrivateData
 from gantlet.privacy.ranges import learn_spreads
@@ -28,6 +30,7 @@ class LearnedSchema:
 
     domains: list[Domain]
     rows: float
+    rules: list[Rule]
     notes: list[str] = field(default_factory=list)
 
 
@@ -53,7 +56,11 @@ def learn_schema(data: PrivateData, names: list[str], schema: Schema) -> Learned
     spreads = learn_spreads(ticks, {name: draft.first_spread() for name, draft in ranged.items()}, allowance)
 
     domains = [draft.domain(spreads.get(name), allowance) for name, draft in drafts.items()]
-    return LearnedSchema(domains=domains, rows=rows, notes=[n for d in drafts.values() for n in d.notes])
+    ruled = [set(rule.columns) for rule in schema.rules]
+    orders = [rule for rule in learn_date_order(data, domains, allowance) if set(rule.columns) not in ruled]
+    notes = [note for draft in drafts.values() for note in draft.notes]
+    notes += [f"Hardly any row breaks {listing(map(str, orders))}, so no synthetic row does."] * bool(orders)
+    return LearnedSchema(domains=domains, rows=rows, rules=[*schema.rules, *orders], notes=notes)
 
 
 def _rows(data: PrivateData, columns: float) -> float:
@@ -66,9 +73,9 @@ def _rows(data: PrivateData, columns: float) -> float:
     if rows < fewest:
         raise InputError(
             f"There are too few people for epsilon {ledger.epsilon:g}: noise would drown every value. These "
-            f"columns need about {float(f'{fewest:.2g}'):,.0f} rows to give anything, and ten times that to be of "
-            "use. More rows, a larger --epsilon, fewer columns (--drop), or a --schema that states the "
-            "categories and ranges would help."
+            f"columns need about {float(f'{fewest / data.limit:.2g}'):,.0f} people to give anything, and ten "
+            "times that to be of use. More people, a larger --epsilon, fewer columns (--drop), or a --schema that "
+            "states the categories and ranges would help."
         )
     return rows
 
@@ -135,7 +142,8 @@ def _find_rare_categories(data: PrivateData, drafts: Mapping[str, Draft], allowa
     if rows <= 0:
         return
     share = rows / allowance.rows
-    rho = allowance.rho(needs.RARE_SEARCH, 1) * min(12 * math.sqrt(share / len(drafts)), 1)
+    promise = max(drafts[name].promise for name in left if left[name] >= min(sure or left.values()))
+    rho = allowance.rho(needs.RARE_SEARCH, 1) * min(12 * math.sqrt(share / len(drafts)), 1) * promise
     # The search must at least be able to find a column's leftover rows if they are all one category.
     reach = needs.RARE_SEARCH._replace(precision=10 * allowance.rows / max(left.values()), least=0)
     rho = max(rho, allowance.rho(reach, 1))

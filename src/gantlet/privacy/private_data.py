@@ -88,6 +88,14 @@ class PrivateData:
         }
         return self._noisy(step, rho, exact, most)
 
+    def count_orders(self, step: str, rho: float, pairs: Sequence[tuple[str, str]]) -> tuple[np.ndarray, float]:
+        """For each pair of columns of numbers, the noisy counts of rows where the first is smaller, and larger."""
+        exact = []
+        for names in pairs:
+            first, second = (self._table.columns[name].cells().to_numpy() for name in names)
+            exact.append([(first < second).sum(), (first > second).sum()])
+        return self.ledger.gaussian(step, np.array(exact), self.limit * math.sqrt(len(pairs)), rho)
+
     def _row_bins(self, name: str, histogram: Histogram) -> np.ndarray:
         column = self._table.columns[name]
         return _checked(histogram, column)[column.codes]

@@ -4,7 +4,7 @@ The first histogram has fixed edges at 1, 2, 5, 10, 20... Each later one cuts up
 hold many rows and drops the empty ends. Every edge is thus a function of noisy counts alone.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
@@ -33,6 +33,8 @@ class Spread:
     whole: bool
     fixed: bool = False
     near: tuple[float, float] | None = None
+    rows: float = 0.0  # How many values the census expects here.
+    sharp: bool = False  # Its ends are likely cliffs, as those of a period are, and worth more zooms.
     scale: float = 0.0
 
     @classmethod
@@ -75,15 +77,17 @@ def learn_spreads(ticks: PrivateData, spreads: Mapping[str, Spread], allowance: 
             for name, spread in unknown.items():
                 spreads[name] = _hull(replace(spread, counts=counts[name], scale=scale), allowance)
             # Columns with few numbers get a second look, with less noise since the others are done.
-            unknown = {name: spread for name, spread in unknown.items() if not len(spreads[name].counts)}
+            unknown = {
+                name: spread for name, spread in unknown.items() if spreads[name].counts.sum() <= spread.rows / 2
+            }
     spreads = {name: spread for name, spread in spreads.items() if len(spread.counts)}
     # Where noise is scarce, a second zoom is better spent on the few columns that need it.
     usual = 2 if allowance.affords(needs.SECOND_ZOOM, len(spreads)) else 1
     for zoom in range(_MOST_ZOOMS):
-        names = [name for name, spread in spreads.items() if zoom < usual or spread.crowded]
+        names = [name for name, spread in spreads.items() if zoom < (4 if spread.sharp else usual) or spread.crowded]
         if not names:
             break
-        rho = allowance.rho(needs.ZOOM, len(names))
+        rho = allowance.rho(needs.ZOOM if zoom < usual else needs.LATE_ZOOM, len(names))
         edges = {name: _cut(spreads[name], allowance.limit * np.sqrt(len(names) / (2 * rho))) for name in names}
         counts, scale = _count(ticks, edges, rho)
         for name in names:
@@ -103,9 +107,10 @@ def _count(ticks: PrivateData, edges: Mapping[str, np.ndarray], rho: float) -> t
 def _hull(spread: Spread, allowance: Allowance) -> Spread:
     """Keep the stretch between the cells that surely hold rows, and likely cells next to it."""
     counts, edges, scale = spread.counts, spread.edges, spread.scale
-    around = np.convolve(counts, np.ones(3), "same") / np.sqrt(3)
     sure = counts > allowance.rare(scale, 5)
-    sure |= (around > allowance.rare(scale, 5)) & (counts > allowance.rare(scale, 2))
+    for width in (3, 7):
+        together = np.convolve(counts, np.ones(width), "same") / np.sqrt(width)
+        sure |= (together > allowance.rare(scale, 4.7)) & (counts > allowance.rare(scale, 2))
     if spread.near:
         sure |= (edges[:-1] >= spread.near[0]) & (edges[1:] <= spread.near[1])
     if not sure.any():
@@ -138,7 +143,18 @@ def _cut(spread: Spread, scale: float) -> np.ndarray:
             width = _round_number(max((high - low) / count, 1 if spread.whole else 1e-300, abs(high) * 1e-14))
             inner = np.arange(np.ceil(low / width), np.ceil(high / width)) * width
             cuts.append(inner[(inner > low + width / 1e3) & (inner < high - width / 1e3)])
+    # The rows of a thin end cell most likely lie against its neighbour.
+    for end, border, outward, even in _ends(spread):
+        reaches = _round_number(max(even, 1 if spread.whole else 1e-300)) * np.array([1, 4])
+        cuts.append(spread.edges[border] + outward * reaches[reaches < np.diff(spread.edges)[end] / 3])
     return np.unique(np.concatenate(cuts))
+
+
+def _ends(spread: Spread) -> Iterator[tuple[int, int, int, float]]:
+    """Each end cell, its inner edge, its direction, and the width that it would have at its neighbour's density."""
+    for end, inner, outward in ((0, 1, -1), (-1, -2, 1)):
+        if len(spread.counts) > 1 and spread.counts[inner] > 0 and spread.counts[end] > 0:
+            yield end, inner, outward, np.diff(spread.edges)[inner] * spread.counts[end] / spread.counts[inner]
 
 
 def _round_number(width: float) -> float:
@@ -164,10 +180,11 @@ def _reconcile(
         excess = counts[own] - counts[own].mean() - (even - even.mean())
         # James-Stein: believe the departure from an even spread as far as it exceeds the noise.
         belief = max(0.0, 1 - (own.sum() - 1) * scale**2 / max(excess @ excess, 1e-12))
-        estimates[own] = nonnegative(even + belief * excess, total)
+        estimates[own] = _nonnegative(even + belief * excess, total)
     first, last = 0, len(counts)
     if not before.fixed:
-        evidence = (counts + estimates) / 2 - allowance.rare(scale, 0.6 if zoom == 0 else 1.2)
+        counts = (counts + estimates) / 2
+        evidence = counts - allowance.rare(scale, 0.6 if zoom == 0 else 1.2)
         evidence = np.where(evidence < 0, np.minimum(evidence, -scale / 2), evidence)
         if before.near:
             inside = (edges[:-1] >= before.near[0]) & (edges[1:] <= before.near[1])
@@ -185,23 +202,20 @@ def _reach(evidence: np.ndarray, counts: np.ndarray, scale: float, allowance: Al
     """
     kept = int(np.cumsum([0, *evidence]).argmax())
     beyond = np.cumsum(counts[kept:]) / np.sqrt(np.arange(1, len(counts) - kept + 1))
-    return kept + int(beyond.argmax()) + 1 if (beyond > allowance.rare(scale, 3.3)).any() else kept
+    return kept + int(beyond.argmax()) + 1 if (beyond > allowance.rare(scale, 3)).any() else kept
 
 
 def _tighten(spread: Spread) -> Spread:
     """An end cell that is thinner than its neighbour most likely ends early: shorten it to match."""
     edges = spread.edges.copy()
     if not spread.fixed and len(edges) > 3:
-        widths = np.diff(edges)
-        for end, inner, border, outward in ((0, 1, 1, -1), (-1, -2, -2, 1)):
-            if spread.counts[inner] > 0:
-                even = widths[inner] * max(spread.counts[end], 1) / spread.counts[inner]
-                width = np.clip(even, 0.4 * widths[end], widths[end])
-                edges[end] = edges[border] + outward * (max(1, np.round(width)) if spread.whole else width)
+        for end, border, outward, even in _ends(spread):
+            width = np.clip(even, *np.diff(spread.edges)[end] * np.array([0.4, 1]))
+            edges[end] = edges[border] + outward * (max(1, np.round(width)) if spread.whole else width)
     return replace(spread, edges=edges)
 
 
-def nonnegative(counts: np.ndarray, total: float) -> np.ndarray:
+def _nonnegative(counts: np.ndarray, total: float) -> np.ndarray:
     """The nearest counts that are not negative and add up to `total`."""
     if total <= 0:
         return np.zeros(len(counts))

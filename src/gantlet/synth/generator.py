@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from gantlet.data.threads import single_threaded
+
 _BLOCK = 2**24  # One-hot entries held at a time.
 _CHUNKS = 128
 
@@ -26,6 +28,7 @@ class Generator:
     def _of(self, column: int) -> np.ndarray:
         return self.probabilities[self.starts[column] : self.starts[column + 1]]
 
+    @single_threaded()
     def draw(self, rows: int, rng: np.random.Generator, given: Mapping[int, int] | None = None) -> np.ndarray:
         """Each row's cell in each column. `given` fixes some columns' cells, and the rest follow them."""
         blocks = -(-rows * int(self.starts[-1]) // _BLOCK)
@@ -52,6 +55,7 @@ class Generator:
             done += len(self._of(column))
         return cells, one_hot, components
 
+    @single_threaded()
     def with_target(self, target: int, rng: np.random.Generator) -> Self:
         """Give the target the distribution of greatest entropy that keeps its two-way marginals.
 

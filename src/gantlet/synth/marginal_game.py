@@ -7,6 +7,7 @@ ledger's budget.
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -15,6 +16,7 @@ import polars as pl
 
 from gantlet.data.domain import Domain
 from gantlet.data.errors import InputError
+from gantlet.data.threads import single_threaded
 from gantlet.privacy.learn_schema import LearnedSchema
 from gantlet.privacy.private_data import Histogram, PrivateData
 from gantlet.privacy.private_marginals import Views
@@ -32,7 +34,7 @@ class Config:
 
     rounds: int = 0
     components: int = 512
-    shrinkage: float = 0.6
+    shrinkage: float = 0.7
     final_steps: int = 200
 
     def __post_init__(self) -> None:
@@ -66,16 +68,17 @@ def fit(
         for domain, own in zip(schema.domains, cells, strict=True)
     }
     referee = Referee(data.marginals(histograms, views), rounds, target)
-    mixture = _start(schema, cells, views, config, rng)
+    with single_threaded() if views.cell_starts[-1] < 500 else nullcontext():
+        mixture = _start(schema, cells, views, config, rng)
 
-    # Refitting a wide table is slow, so its referee takes several turns at a time.
-    turns = math.ceil(rounds / np.clip(1.5e9 / float(views.cell_starts[-1]) ** 3, 20, 45))
-    while referee.turns:
-        for seen in referee.play(rows * views.grouped(mixture.marginals()), turns):
-            mixture.observe(seen.first, seen.second, seen.counts / rows, seen.variances / rows**2)
-        mixture.fit(6 if turns < 3 else 9, _RATE, _RATE)
-        progress(0.7 * (1 - referee.turns / rounds))
-    mixture.fit(config.final_steps, _RATE / 2, _RATE / 20)
+        # Refitting a wide table is slow, so its referee takes several turns at a time.
+        turns = math.ceil(rounds / np.clip(1.5e9 / float(views.cell_starts[-1]) ** 3, 20, 45))
+        while referee.turns:
+            for seen in referee.play(rows * views.grouped(mixture.marginals()), turns):
+                mixture.observe(seen.first, seen.second, seen.counts / rows, seen.variances / rows**2)
+            mixture.fit(6 if turns < 3 else 9, _RATE, _RATE)
+            progress(0.7 * (1 - referee.turns / rounds))
+        mixture.fit(config.final_steps, _RATE / 2, _RATE / 20)
 
     generator = Generator(weights=mixture.weights, probabilities=mixture.probabilities, starts=views.cell_starts)
     return (generator if target is None else generator.with_target(target, rng)), cells
