@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from gantlet.data.errors import BudgetError, InputError
-    from gantlet.jobs.audit import Report, audit_synthetic
+    from gantlet.jobs.audit import audit_synthetic
     from gantlet.jobs.demo import demo
     from gantlet.jobs.inspect import inspect
     from gantlet.jobs.methods import methods
     from gantlet.jobs.release import LeakError, release
+    from gantlet.jobs.report import Report
     from gantlet.jobs.sample import Release, load, sample
 
 __all__ = [
@@ -32,7 +33,7 @@ _HOMES = {
     "InputError": "data.errors",
     "LeakError": "jobs.release",
     "Release": "jobs.sample",
-    "Report": "jobs.audit",
+    "Report": "jobs.report",
     "audit_synthetic": "jobs.audit",
     "load": "jobs.sample",
 }

@@ -119,6 +119,19 @@ def test_a_header_with_gaps_is_a_question(load, header):
         load(f"{header}\nAl,Smith,HIV,judge\n" + "Bo,Ray,flu,cook\n" * 80)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "diagnoses\nHIV;type 1 diabetes\n" + "flu;gout\n" * 80,
+        "diagnosis,stay\nHIV,syphilis,pending\n" + "flu,gout,3\n" * 80,
+    ],
+    ids=["one column", "a name short"],
+)
+def test_a_narrow_header_is_not_taken_for_a_title(load, text):
+    with pytest.raises(InputError, match="may not hold the column names"):
+        load(text)
+
+
 def test_the_user_can_say_where_the_header_is(load):
     assert load("1,2020\n5,6\n", header=True).names == ["1", "2020"]
     assert load("Person,,Work\n" + CLEAN, skip_rows=1).names == ["name", "age", "city"]

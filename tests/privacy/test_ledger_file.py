@@ -15,7 +15,7 @@ def spend(path, epsilon=1, unit="row", limit=None):
 
 
 def test_releases_add_up(tmp_path):
-    totals = [quick_release(patients(), ledger=tmp_path / "book.json").privacy["all_releases"] for _ in range(2)]
+    totals = [quick_release(patients(), ledger=tmp_path / "book.json").ledger_total for _ in range(2)]
     assert totals[0] == {"releases": 1, "epsilon": 1, "delta": 1e-8}
     assert totals[1]["delta"] == 2e-8
     assert 1.4 < totals[1]["epsilon"] < 1.5
@@ -49,12 +49,20 @@ def test_a_failed_run_keeps_what_it_spent(tmp_path):
     assert total["releases"] == 1 and 0.1 < total["epsilon"] < 0.3
 
 
+def test_failed_runs_count_whatever_their_unit_and_stay_out_of_public(tmp_path):
+    with pytest.raises(gantlet.InputError, match="too few"):
+        quick_release(patients(), ledger=tmp_path / "book.json", unit="region")
+    releases = [quick_release(patients(), ledger=tmp_path / name) for name in ("book.json", "new.json")]
+    assert [release.ledger_total["releases"] for release in releases] == [2, 1]
+    assert releases[0].privacy == releases[1].privacy
+
+
 def test_being_asked_for_the_unit_does_not_block_the_ledger(tmp_path):
     table = patients().assign(patient_id=[number // 2 for number in range(6000)])
     with pytest.raises(gantlet.InputError, match="--unit"):
         quick_release(table, ledger=tmp_path / "book.json", ledger_limit=1)
     release = quick_release(table, ledger=tmp_path / "book.json", unit="patient_id")
-    assert release.privacy["all_releases"]["epsilon"] == 1
+    assert release.ledger_total["epsilon"] == 1
 
 
 @pytest.mark.parametrize("first", ["row", "visit_id"])

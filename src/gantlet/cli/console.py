@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from gantlet.jobs.audit import Report
+    from gantlet.jobs.report import Report
     from gantlet.jobs.sample import Release
 
 
@@ -49,10 +49,6 @@ def print_release(release: "Release", out: Path) -> None:
     typer.echo(f"Released {len(release.table or ()):,} synthetic rows to {out / 'public'}, which may be published.")
     typer.echo(f"Guarantee: differential privacy at epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}.")
     typer.echo(f"Unit: {unit}.")
-    if total := privacy["all_releases"]:
-        typer.echo(
-            f"Ledger: {total['releases']} in all, at epsilon {total['epsilon']:.3g}, delta {total['delta']:.3g}."
-        )
     if release.report:
         print_report(release.report, out)
     else:

@@ -29,7 +29,7 @@ def locate(rows: Sequence[Row], header: bool | None, skipped: int) -> tuple[int,
     headings = [cell.strip() for cell in rows[at][: extent(rows[at])]]
     check_size(0, len(headings))
     body = [row for row in rows[at + 1 :] if extent(row) and row != rows[at]]
-    if header is None and body and (doubt := _doubt(headings, body, below_title=at > first)):
+    if header is None and body and (doubt := _doubt(headings, body, rows[first:at])):
         insist = f"--skip-rows {skipped + at} --header" if skipped + at else "--header"
         raise InputError(
             f"row {skipped + at + 1} may not hold the column names, which are published: {doubt}. Pass --no-header "
@@ -38,8 +38,11 @@ def locate(rows: Sequence[Row], header: bool | None, skipped: int) -> tuple[int,
     return at + 1, headings
 
 
-def _doubt(headings: list[str], body: Sequence[Row], below_title: bool) -> str:
-    """Why a row should not be trusted as the header, or nothing."""
+def _doubt(headings: list[str], body: Sequence[Row], above: Sequence[Row]) -> str:
+    """Why a row should not be trusted as the header, or nothing. `above` are the rows that it would pass over."""
+    adjoins = bool(above) and extent(above[-1]) > 0
+    if adjoins and extent(above[-1]) > 1 and not above[-1][0].rstrip().endswith(":"):
+        return "the row above it could be a header that lacks some names"
     if "" in headings[1:]:
         return f"cell {headings.index('', 1) + 1} is empty"
     if headings[0].endswith(":") and not headings[-1].endswith(":"):
@@ -58,10 +61,19 @@ def _doubt(headings: list[str], body: Sequence[Row], below_title: bool) -> str:
         if tally[Kind.NUMBER] + tally[Kind.DATE] > 4 * tally[Kind.WORDS]:
             unknown = heading.lower() in ("unknown", "refused", "not known", "not stated")
             votes.append(kind == Kind.WORDS and not unknown and not re.match(r"[<>=~ ]*\d", heading))
+    return _weigh(votes, headings, columns, numbered, titled=bool(above), adjoins=adjoins)
+
+
+def _weigh(
+    votes: list[bool], headings: list[str], columns: list[list[str]], numbered: bool, *, titled: bool, adjoins: bool
+) -> str:
+    """A row right below another needs the firmest evidence, since that other row may be the real header."""
     if votes:
-        return "" if 2 * sum(votes) > len(votes) else "it has no names above its numbers and dates"
-    closed = not below_title and any(_is_closed(below) for below in columns)
-    return "" if numbered or closed or any(map(is_column_word, headings)) else "nothing sets it apart from the rest"
+        named = all(votes) if titled else 2 * sum(votes) > len(votes)
+        return "" if named else "it has no names above its numbers and dates"
+    closed = not titled and sum(map(_is_closed, columns)) >= min(2, len(columns))
+    worded = not adjoins and any(map(is_column_word, headings))
+    return "" if numbered or closed or worded else "nothing sets it apart from the rest"
 
 
 def _is_closed(cells: list[str]) -> bool:

@@ -66,8 +66,6 @@ def find_separator(lines: Sequence[str], has_header: bool) -> str:
             found[separator] = at, -extent(rows[at])
     best = min(found, key=found.__getitem__, default=",")
     firmer = [separator for separator in found if separator in ";\t"]
-    if not has_header and firmer:
-        return firmer[0]  # The commas are decimal marks.
     # A title with one comma looks like a header, if decimal commas follow it.
     titled = best == "," and found.get(",", (0, 0))[1] == -2 and firmer
     if titled or (not has_header and len(found) > 1):

@@ -126,10 +126,12 @@ def _read_text(data: bytes, options: ReadOptions) -> Table:
     csv.field_size_limit(MAX_BYTES - 1)  # Or one long cell would stop the run.
     start = list(itertools.islice(_lines(text), options.skip_rows, options.skip_rows + header.SAMPLE))
     separator = {"tab": "\t"}.get(str(options.separator), options.separator)
-    line_end = re.search(r"\r\n|\r|\n", re.sub(r'"[^"]*"', "", "".join(start)))
+    separator = separator or layout.find_separator(start, options.header is not False)
+    reader = csv.reader(start, delimiter=separator, skipinitialspace=True)
+    line_end = next(reader, None) is not None and re.search(r"[\r\n]+$", start[reader.line_num - 1])
     form = Form(
         container="text",
-        separator=separator or layout.find_separator(start, options.header is not False),
+        separator=separator,
         line_end=line_end.group() if line_end else "\n",
         encoding=encoding.codec_info.name,
         byte_order_mark=data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)),

@@ -1,8 +1,7 @@
 """Attack a synthetic table from any tool, and measure what it is good for."""
 
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +10,17 @@ import numpy as np
 from gantlet import catalog
 from gantlet.attacks import exposure, harness
 from gantlet.attacks.harness import Audit, Case
-from gantlet.contracts import Finding, Verdict
 from gantlet.data.errors import InputError, listing
-from gantlet.data.output import check_folder, staged_folder
+from gantlet.data.output import check_folder
 from gantlet.data.read import read_table
 from gantlet.data.schema import Schema
 from gantlet.data.table import Column, Table, find_name
 from gantlet.jobs.options import PathLike, RunOptions, generator
+from gantlet.jobs.report import Report
 from gantlet.metrics.aligned import align
 from gantlet.metrics.fidelity import differing_columns, fidelity
 from gantlet.metrics.prediction import prediction
 from gantlet.privacy.people import person_columns, person_numbers, rank_within_person
-from gantlet.report.page import render
 
 _MOST_COMPARED = 300_000  # Rows of each table behind the measures of usefulness.
 
@@ -34,37 +32,6 @@ class AuditOptions(RunOptions):
     secret: str | int | None = None
     method: str | None = None
     utility: bool = True
-
-
-@dataclass(frozen=True, kw_only=True)
-class Report:
-    """An audit's results. They are computed from raw data, outside any guarantee: keep them private."""
-
-    verdict: Verdict
-    findings: Sequence[Finding] = field(repr=False)
-    epsilon_lower_bound: float
-    false_alarm_rate: float = field(repr=False)
-    utility: Mapping[str, Any] = field(repr=False)
-    rare_records: Mapping[str, Any] = field(repr=False)
-    sizes: Mapping[str, int] = field(repr=False)
-    privacy: Mapping[str, Any] | None = field(repr=False)
-    notes: Sequence[str] = field(repr=False)
-
-    def html(self) -> str:
-        """The whole report as one page that needs no network."""
-        return render(asdict(self), {method.name: method.summary for method in catalog.METHODS})
-
-    def write(self, private: Path) -> None:
-        private.mkdir(mode=0o700)
-        text = json.dumps(asdict(self), indent=1, ensure_ascii=False, allow_nan=False)
-        (private / "report.json").write_text(text, "utf-8")
-        (private / "report.html").write_text(self.html(), "utf-8")
-
-    def save(self, out: PathLike, *, force: bool = False) -> None:
-        """Write `out/private`, in place of all earlier output in `out`."""
-        check_folder(Path(out), force)
-        with staged_folder(Path(out)) as folder:
-            self.write(folder / "private")
 
 
 def audit_synthetic(train: Any, holdout: Any, synthetic: Any, out: PathLike | None = None, **options: Any) -> Report:

@@ -27,7 +27,7 @@ from gantlet.privacy.people import People, protect
 from gantlet.synth.table_model import TableModel, check_rows, most_rows
 
 if TYPE_CHECKING:
-    from gantlet.jobs.audit import Report
+    from gantlet.jobs.report import Report
 
 
 class LeakError(RuntimeError):
@@ -97,12 +97,12 @@ def release(data: Any, out: PathLike | None = None, **options: Any) -> Release:
         model, notes = _fit(people, plan, catalog.recipe(method), config, chosen, rng)
         chosen.progress("Sampling", 0)
         synthetic = model.sample(chosen.rows or model.rows, rng)
-        privacy = _privacy(ledger, model, plan, chosen) | {
-            "rows_per_person": people.data.limit,
-            "all_releases": total,
-        }
+        privacy = _privacy(ledger, model, plan, chosen) | {"rows_per_person": people.data.limit}
         notes = [*_column_notes(model), *notes, *table.notes, *people.notes, *formula_notes(synthetic)]
-        result = Release(model=model, privacy=privacy, table=synthetic, notes=notes)
+        if total:  # It counts failed runs too, which can depend on one person, so it stays out of `public/`.
+            spent = f"epsilon {total['epsilon']:.3g}, delta {total['delta']:.3g}"
+            notes.append(f"The ledger's {total['releases']} run(s) add up to {spent}.")
+        result = Release(model=model, privacy=privacy, table=synthetic, notes=notes, ledger_total=total)
         if chosen.audit:
             result = _audited(result, people, holdout, plan, chosen, out)
     if out is not None:

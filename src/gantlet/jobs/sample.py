@@ -19,18 +19,19 @@ from gantlet.synth.table_model import TableModel
 if TYPE_CHECKING:
     import pandas as pd
 
-    from gantlet.jobs.audit import Report
+    from gantlet.jobs.report import Report
 
 
 @dataclass(frozen=True, kw_only=True)
 class Release:
-    """`synthetic`, the model and `privacy` may be published. `report` and `notes` read raw data, and may not."""
+    """`synthetic`, the model and `privacy` may be published. The report, notes and ledger total may not."""
 
     model: TableModel = field(repr=False)
     privacy: Mapping[str, Any]
     table: Table | None = field(default=None, repr=False)
     report: "Report | None" = field(default=None, repr=False)
     notes: Sequence[str] = field(default=(), repr=False)
+    ledger_total: Mapping[str, float] | None = field(default=None, repr=False)
 
     @property
     def guarantee(self) -> Guarantee:

@@ -1,13 +1,12 @@
-"""What is publicly known of one column while its schema is learned, and how that becomes its domain."""
+"""What is publicly known of one column while its schema is learned."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from gantlet.data.column_type import STYLES, decide_style, exact_shapes, main_kind
-from gantlet.data.domain import OTHER, PLACEHOLDERS, Domain, to_ticks
+from gantlet.data.domain import OTHER, to_ticks
 from gantlet.data.errors import InputError, listing
 from gantlet.data.kinds import Kind, Style, is_missing
 from gantlet.data.numbers import NumberStyle, units_of
@@ -16,15 +15,7 @@ from gantlet.privacy.allowance import Allowance
 from gantlet.privacy.ranges import Spread
 
 # The census has a bin for each listed value, and then these.
-_BLANK, _STRAY, _UNLISTED = -3, -2, -1
-
-
-class _Bin(NamedTuple):
-    label: str | None
-    rows: float
-    variance: float
-    low: float = np.nan
-    high: float = np.nan
+BLANK, STRAY, UNLISTED = -3, -2, -1
 
 
 @dataclass
@@ -92,7 +83,7 @@ class Draft:
         listed = {value: at for at, value in enumerate(self.values)}
         bins = values.replace_strict(listed, default=-1, return_dtype=pl.Int32).to_numpy()
         blank = is_missing(values) if self.type in STYLES else (values == "").to_numpy()
-        rest = np.select([blank, self._ours(values)], [_BLANK, _UNLISTED], _STRAY)
+        rest = np.select([blank, self._ours(values)], [BLANK, UNLISTED], STRAY)
         return np.where(bins >= 0, bins, self.census_size + rest)
 
     @property
@@ -102,8 +93,8 @@ class Draft:
         if self.usual is not None:
             return self.values.index(self.usual)
         if rows.argmax() == Kind.MISSING and not self.declared.complete:
-            return self.census_size + _BLANK
-        return 0 if self.values else self.census_size + (_UNLISTED if self.type in STYLES else _STRAY)
+            return self.census_size + BLANK
+        return 0 if self.values else self.census_size + (UNLISTED if self.type in STYLES else STRAY)
 
     @property
     def unpublished(self) -> float | None:
@@ -112,7 +103,7 @@ class Draft:
         A column with a single common number, such as 0, may be a flag whose other value is rare.
         """
         if self.type == "category" and not self.declared.complete:
-            return float(self.counts[_STRAY])
+            return float(self.counts[STRAY])
         flag = self.type == "number" and len(self.values) == 1 and self.unlisted < 0.03 * self.counts.sum()
         return self.unlisted if flag else None
 
@@ -120,7 +111,7 @@ class Draft:
     def promise(self) -> float:
         """From 0.2 to 1: lower where the unpublished rows are spread over too many values for any to be found."""
         distinct = self.tallies[0, Kind.WORDS] - 2 * self.tally_scale - len(self.values)
-        return float(np.clip(self.counts[_STRAY] / (30 * distinct), 0.2, 1)) if distinct > 0 else 1.0
+        return float(np.clip(self.counts[STRAY] / (30 * distinct), 0.2, 1)) if distinct > 0 else 1.0
 
     def add_rare(self, counts: dict[str, float], scale: float) -> None:
         """Give values that were found after the census their part of the rows that it left unlisted."""
@@ -133,7 +124,7 @@ class Draft:
 
     @property
     def unlisted(self) -> float:
-        return float(self.counts[_UNLISTED])
+        return float(self.counts[UNLISTED])
 
     def needs_range(self, allowance: Allowance) -> bool:
         if self.type not in STYLES:
@@ -175,84 +166,9 @@ class Draft:
         whole = bool(self.style and self.style.step)
         if self.declared.range:
             return Spread.within(*self._bounds(), self.unlisted, whole)
-        listed = np.array([b.low for b in self._listed_bins() if not np.isnan(b.low)])
+        assert self.style is not None
+        listed = to_ticks(self.style.parse(pl.Series(self.values, dtype=pl.String)), self.style)
+        listed = listed[~np.isnan(listed)]
         # A few spikes, such as 0 and 999, say little about where the rest of a column lies.
         spread = Spread.anywhere(whole, listed if self.unlisted < self.counts.sum() / 2 else listed[:0])
         return replace(spread, rows=self.unlisted, sharp=self.type == "date")
-
-    def domain(self, spread: Spread | None, allowance: Allowance) -> Domain:
-        if spread is not None and self._is_serial_number(spread):
-            self.type, self.style, self.values, spread = "identifier", NumberStyle(), [], None
-            self.counts = np.array([self.counts[_BLANK], self.unlisted, 0])
-        bins = self._listed_bins()
-        if spread is not None:
-            bins += self._range_bins(spread, [b.low for b in bins if not np.isnan(b.low)])
-        if self.needs_range(allowance) and (spread is None or spread.counts.sum() < self.unlisted / 4):
-            self.notes.append(f"Some numbers of {self.name!r} are too rare to place; a declared range would keep them.")
-        bins += self._special_bins(allowance, alone=not bins)
-        bins.sort(key=lambda b: (not np.isnan(b.low), np.nan_to_num(b.low), b.label or ""))
-        labels, counts, variances, lows, highs = zip(*bins, strict=True)
-        integer = self.type == "number" and self.style is not None and self.style.step == 1
-        return Domain(
-            name=self.name,
-            type="integer" if integer else self.type,
-            style=self.style,
-            labels=labels,
-            lows=np.array(lows),
-            highs=np.array(highs),
-            counts=np.array(counts),
-            variances=np.array(variances),
-        )
-
-    def _is_serial_number(self, spread: Spread) -> bool:
-        """Whole numbers that never repeat although they fill their range: rows numbered in turn."""
-        distinct, repeats = self.tallies[:, Kind.NUMBER]
-        undeclared = self.declared == Declared() and self.type == "number" and not self.values
-        dense = 0.7 < np.ptp(spread.edges) / max(self.unlisted, 1) < 1.5
-        return bool(undeclared and self.style and self.style.step == 1 and dense and repeats < 0.1 * distinct)
-
-    def _listed_bins(self) -> list[_Bin]:
-        variances = [self.scale**2] * (len(self.values) - len(self.late_variances)) + list(self.late_variances)
-        bins = list(map(_Bin, self.values, self.counts, variances))
-        if self.style is None or self.type in PLACEHOLDERS:
-            return bins
-        numbers = self.style.parse(pl.Series(self.values, dtype=pl.String))
-        low, high = self.declared.range or (-np.inf, np.inf)
-        whole = self.declared.type == "integer"
-        return [
-            own._replace(low=tick, high=tick + bool(self.style.step))
-            for own, x, tick in zip(bins, numbers, to_ticks(numbers, self.style), strict=True)
-            if np.isnan(x) or (low <= x <= high and not (whole and x % 1))
-        ]
-
-    def _range_bins(self, spread: Spread, listed: list[float]) -> list[_Bin]:
-        """The spread's cells, cut around the listed values, which have bins of their own."""
-        taken = np.array(listed)
-        cuts = np.union1d(spread.edges, [taken, taken + spread.whole])
-        cuts = cuts[(cuts >= spread.edges[0]) & (cuts <= spread.edges[-1])]
-        free = ~np.isin(cuts[:-1], taken) if spread.whole else np.ones(len(cuts) - 1, dtype=bool)
-        lows, highs = cuts[:-1][free], cuts[1:][free]
-        cells = np.searchsorted(spread.edges, lows, side="right") - 1
-        shares = (highs - lows) / np.bincount(cells, highs - lows)[cells]
-        counts = spread.counts[cells] * shares
-        counts *= max(self.unlisted, 1) / max(counts.sum(), 1e-9)
-        found = zip(counts, shares, lows, highs, strict=True)
-        return [_Bin(None, count, share * spread.scale**2, low, high) for count, share, low, high in found if count > 0]
-
-    def _special_bins(self, allowance: Allowance, alone: bool) -> list[_Bin]:
-        """Blanks, and words too rare to publish, where there surely are some."""
-        blank, stray = self.counts[_BLANK], self.counts[_STRAY]
-        closed = self.declared.categories is not None or (self.type in STYLES and self.declared.type is not None)
-        has_stray = stray > allowance.rare(self.scale, 4)
-        has_blank = blank > allowance.rare(self.scale, 4) or "" in (self.declared.categories or ())
-        if self.type in STYLES and stray < 0.01 * allowance.rows:
-            closed = True
-        if closed and has_stray:
-            self.notes.append(f"Some values of {self.name!r} do not fit its type or categories, and count as missing.")
-            blank, has_blank = blank + stray, True
-        if self.declared.missing is not None:
-            has_blank = self.declared.missing
-        bins = [_Bin("", blank, self.scale**2)] if has_blank else []
-        if (has_stray and not closed) or (alone and not bins) or (self.type in PLACEHOLDERS and not has_blank):
-            bins.append(_Bin(OTHER, stray + alone * self.unlisted, self.scale**2))
-        return bins

@@ -17,6 +17,7 @@ from gantlet.data.rules import Rule
 from gantlet.data.schema import Schema
 from gantlet.privacy import allowance as needs
 from gantlet.privacy.allowance import Allowance, fewest_rows
+from gantlet.privacy.binning import finish
 from gantlet.privacy.census import take_census
 from gantlet.privacy.date_order import learn_date_order
 from gantlet.privacy.draft import Draft
@@ -55,7 +56,7 @@ def learn_schema(data: PrivateData, names: list[str], schema: Schema) -> Learned
     ticks = data.map({name: draft.ticks for name, draft in ranged.items()})
     spreads = learn_spreads(ticks, {name: draft.first_spread() for name, draft in ranged.items()}, allowance)
 
-    domains = [draft.domain(spreads.get(name), allowance) for name, draft in drafts.items()]
+    domains = [finish(draft, spreads.get(name), allowance) for name, draft in drafts.items()]
     ruled = [set(rule.columns) for rule in schema.rules]
     orders = [rule for rule in learn_date_order(data, domains, allowance) if set(rule.columns) not in ruled]
     notes = [note for draft in drafts.values() for note in draft.notes]

@@ -15,6 +15,7 @@ from gantlet.data.errors import BudgetError, InputError
 from gantlet.data.output import staged_file
 from gantlet.privacy import accounting
 from gantlet.privacy.ledger import Ledger
+from gantlet.privacy.people import REPEATS_STEP
 
 FORMAT = "gantlet-ledger"
 VERSION = 1
@@ -35,13 +36,11 @@ def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Itera
         "delta": ledger.delta,
         "rho": ledger.rho,
         "threshold_delta": ledger.threshold_delta,
-        "failed": False,
+        "failed": None,
     }
     with _editing(path) as book:
-        # A run that stopped to ask for the unit released nothing under it.
-        alike = {release["id"] for release in book["releases"] if release["unit"].casefold() == unit.casefold()}
-        book["releases"] = [release for release in book["releases"] if release["id"] in alike or not release["failed"]]
-        if others := [release["unit"] for release in book["releases"] if release["id"] not in alike]:
+        units = [release["unit"] for release in book["releases"] if not release["failed"]]
+        if others := [other for other in units if other.casefold() != unit.casefold()]:
             raise InputError(
                 f"{path} counts releases with --unit {others[0]}, and this one has the unit "
                 f"{unit!r}. Guarantees add up only for the same unit."
@@ -62,7 +61,9 @@ def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Itera
             if ledger.charges and not isinstance(error, KeyboardInterrupt):
                 rho = ledger.rho - ledger.left
                 epsilon = accounting.epsilon_of(rho, ledger.delta - ledger.threshold_delta)
-                book["releases"].append(entry | {"rho": rho, "epsilon": epsilon, "failed": True})
+                asked = [charge.step for charge in ledger.charges] == [REPEATS_STEP]
+                failed = "asked for the unit" if asked else "stopped"
+                book["releases"].append(entry | {"rho": rho, "epsilon": epsilon, "failed": failed})
         raise
 
 
@@ -75,6 +76,8 @@ def _limit(path: Path, stored: float | None, asked: float | None) -> float | Non
 
 
 def _total(releases: list[dict[str, Any]]) -> dict[str, Any]:
+    """The total for the latest unit. A run that only stopped to ask for the unit does not count against another."""
+    releases = [r for r in releases if r["failed"] != "asked for the unit" or r["unit"] == releases[-1]["unit"]]
     epsilon, delta, rho, thresholds = (
         math.fsum(release[key] for release in releases) for key in ("epsilon", "delta", "rho", "threshold_delta")
     )
@@ -108,6 +111,7 @@ def _read(path: Path) -> dict[str, Any]:
         for release in book["releases"]:
             if not (0 < release["threshold_delta"] < release["delta"] and min(release["rho"], release["epsilon"]) >= 0):
                 raise ValueError(f"the entry {release['id']} for the unit {release['unit']!r} is damaged")
+        _total(book["releases"])  # Fails if an entry lacks a field.
         book["limit"] = None if book["limit"] is None else float(book["limit"])
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is not a ledger that this Gantlet can add to ({error}).") from error

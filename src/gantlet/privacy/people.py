@@ -14,6 +14,7 @@ from gantlet.privacy.ledger import Ledger
 from gantlet.privacy.private_data import PrivateData
 
 HOLDOUT_SHARE = 0.1
+REPEATS_STEP = "check for repeated people"
 LIMITS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128])  # The choices for rows a person.
 
 
@@ -89,7 +90,7 @@ def _single_rows(table: Table, ledger: Ledger, schema: Schema, notes: list[str])
         return single
     rows = {name: np.bincount(numbers[numbers >= 0], minlength=1) for name, numbers in people.items()}
     exact = np.array([[np.count_nonzero(r), r.sum() - np.count_nonzero(r)] for r in rows.values()])
-    noisy, scale = ledger.gaussian("check for repeated people", exact, math.sqrt(len(people)), 0.03 * ledger.rho)
+    noisy, scale = ledger.gaussian(REPEATS_STEP, exact, math.sqrt(len(people)), 0.03 * ledger.rho)
     repeats = {
         n: more for n, (distinct, more) in zip(people, noisy, strict=True) if n in sure or distinct > 3 * scale + 20
     }
