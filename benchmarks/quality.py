@@ -25,6 +25,7 @@ for name in sys.argv[1:] or TABLES:
         for epsilon in (1, 10):
             outs = [Path(scratch, f"{epsilon}-{run}") for run in range(5)]
             options = ["--epsilon", epsilon, *UNITS.get(name, [])]
-            costs = [timed(*GANTLET, "release", train, "-o", out, *options) for out in outs]
+            for out in outs:
+                timed(*GANTLET, "release", train, "-o", out, *options)
             scores = [pool.submit(scored, train, test, out / "public") for out in outs]
-            show(f"{name}, epsilon {epsilon}", [c | s.result() for c, s in zip(costs, scores, strict=True)])
+            show(f"{name}, epsilon {epsilon}", [own.result() for own in scores])

@@ -32,6 +32,8 @@ TABLES = {
 }
 
 with tempfile.TemporaryDirectory() as scratch:
+    visits = [table_path("diabetes130"), "--unit", "patient_nbr"]
+    show("diabetes130, 101,766 by 50, command", [timed(*GANTLET, "release", *visits, "-o", Path(scratch, "out"))])
     source = Path(scratch, "table.csv")
     for label, make in TABLES.items():
         make().to_csv(source, index=False)

@@ -31,6 +31,7 @@ def test_each_attack_catches_copies_and_clears_fresh_rows(attack):
     assert [finding.status for finding in (exact, near, fresh)] == ["leak found", "leak found", "no leak found"]
     assert exact.everyone.members.low > 2 * exact.everyone.controls.high
     assert fresh.leaky_copy.significant
+    assert all(rate.share < 0.03 for rate in fresh.true_positive_rates.values())
     assert fresh.auc == pytest.approx(0.5, abs=0.03)
 
 

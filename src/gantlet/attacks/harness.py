@@ -182,9 +182,10 @@ class Audit:
 
 
 def _low_thresholds(controls: np.ndarray) -> list[tuple[float, float]]:
-    """The scores that 1% and 0.1% of controls exceed, where there are enough controls to tell."""
+    """The scores that 1% and 0.1% of controls exceed, unless there are too few controls or too many ties to tell."""
     falling = np.sort(controls)[::-1]
-    return [(share, falling[int(share * len(falling)) - 1]) for share in (0.01, 0.001) if share * len(falling) >= 1]
+    ranks = {share: int(share * len(falling)) for share in (0.01, 0.001)}
+    return [(share, falling[rank]) for share, rank in ranks.items() if rank and falling[rank] < falling[0]]
 
 
 def verdict(findings: Sequence[Finding]) -> Verdict:

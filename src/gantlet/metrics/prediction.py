@@ -36,7 +36,7 @@ def prediction(
         features = np.delete(np.where(categorical, words, rows.numbers), target, axis=1)
         truth, code = rows.numbers[:, target], rows.codes[:, target]
         if regression:
-            return features[code < 0], truth[code < 0]
+            return features[code < 0], truth[code < 0] / np.nanstd(numbers)  # The trees sum in single precision.
         return features, (code == usual_code) & (np.nan_to_num(truth) == usual_number)
 
     categorical = np.array([field.style is None for field in fields])
