@@ -237,3 +237,11 @@ def test_a_long_thin_tail_beside_two_spikes_is_found(rng, seed):
     sizes = np.where(rng.random(12_000) < 0.91, rng.choice([-1, 0], 12_000), rng.lognormal(7, 2.5, 12_000).round() + 1)
     synthetic = quick_release(patients(12_000).assign(size=sizes), seed=seed).synthetic
     assert (synthetic["size"] > 5).mean() == pytest.approx(0.09, abs=0.025)
+
+
+def test_no_postcode_is_invented(rng):
+    codes = np.where(
+        rng.random(ROWS) < 0.85, rng.choice([98101, 98115], ROWS), rng.choice(98000 + 7 * np.arange(90), ROWS)
+    )
+    synthetic = quick_release(patients().assign(zip_code=codes)).synthetic
+    assert set(synthetic["zip_code"]) == {"98101", "98115", "(other)"}

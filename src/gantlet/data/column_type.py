@@ -45,6 +45,8 @@ def decide_type(name: str, declared: Declared, tallies: np.ndarray, scale: float
         return "name" if name.lower().endswith("name") else "text"
     if kind == Kind.NUMBER and kinds.names_an_identifier(name) and rows[Kind.WORDS] > 0.02 * rows[kind] + 4 * scale:
         return "category"  # Codes of which some happen to be all digits.
+    if kind == Kind.NUMBER and kinds.names_a_postcode(name) and variety < 0.03:
+        return "category"  # Drawing the rarer ones from ranges would invent places.
     return "text" if kind == Kind.WORDS and variety > 0.5 else plain
 
 

@@ -86,6 +86,10 @@ def names_an_identifier(name: str) -> bool:
     return bool(_ID.fullmatch(_words(name)))
 
 
+def names_a_postcode(name: str) -> bool:
+    return bool(re.fullmatch(r"(.* )?(zip ?(code)?|post(al)? ?code)", _words(name)))
+
+
 def is_column_word(name: str) -> bool:
     """Whether a text holds a word that is common in column names and rare in data."""
     usual = {"address", "age", "category", "city", "date", "diagnosis", "gender", "id", "label", "name", "sex", "type"}

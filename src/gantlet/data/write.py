@@ -81,7 +81,7 @@ def _as_stored(column: Column, style: Style | None, stored: str) -> pl.Series:
         bounds = np.iinfo(stored.lower())
         # A range's ends are approximate, and may pass the type's. Placeholders are far past, and stay wide.
         series = series.clip(bounds.min, bounds.max) if (series.abs() < 2 * bounds.max).all() else series
-    if stored.startswith(("Int", "UInt", "Float", "Bool")) and series.dtype != pl.String:
+    if stored.startswith(("Int", "UInt", "Float")):
         narrowed = series.cast(getattr(pl, stored), strict=False)
         return narrowed if narrowed.null_count() == series.null_count() else series
     return series
