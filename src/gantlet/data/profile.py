@@ -22,8 +22,7 @@ class Profile:
 
 
 def profile(name: str, column: Column, declared: Declared) -> Profile:
-    kinds, rows = kinds_of(column.values), column.counts()
-    tallies = np.array([np.bincount(kinds, part, len(Kind)) for part in (rows > 0, np.maximum(rows - 1, 0))])
+    tallies = column.tallies(kinds_of(column.values), len(Kind))
     column_type = decide_type(name, declared, tallies)
     if column_type not in STYLES:
         return Profile(column_type, None, tallies)
@@ -32,7 +31,7 @@ def profile(name: str, column: Column, declared: Declared) -> Profile:
     except InputError:
         return Profile(column_type, exact_style(name, column, "date", Declared(format="%d/%m/%Y")), tallies, True)
     if column_type == "number" and style.step == 1 and declared == Declared() and not tallies[1, Kind.NUMBER]:
-        numbers = style.parse(column.values.filter(rows > 0))
+        numbers = style.parse(column.values.filter(column.counts() > 0))
         if len(numbers) > 20 and np.nanmax(numbers) - np.nanmin(numbers) < 1.5 * len(numbers):
             return Profile("identifier", None, tallies)
     return Profile(column_type, style, tallies)

@@ -4,7 +4,7 @@ Types are inferred from data, so in a private release they must be paid for. Rea
 only spell cells out, each on its own, and leave the deciding to `gantlet.privacy`.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
@@ -67,6 +67,11 @@ class Column:
         """The number of rows that hold each of `values`."""
         return np.bincount(self.codes, minlength=len(self.values))
 
+    def tallies(self, bins: np.ndarray, size: int) -> np.ndarray:
+        """For each bin, its distinct values in the first row and their repeats in the second. Bin -1 is left out."""
+        rows = self.counts()
+        return np.array([np.bincount(bins + 1, part, size + 1)[1:] for part in (rows > 0, np.maximum(rows - 1, 0))])
+
 
 def encode(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
     """The distinct values, and each cell's position among them."""
@@ -101,9 +106,6 @@ class Table:
     def take(self, rows: np.ndarray) -> Self:
         """The rows that a mask or an array of positions picks."""
         return replace(self, columns={n: Column(c.values, c.codes[rows]) for n, c in self.columns.items()})
-
-    def select(self, names: Iterable[str]) -> Self:
-        return replace(self, columns={name: self.columns[name] for name in names})
 
     def like(self, names: list[str], purpose: str) -> Self:
         """These columns, under these names, however this table orders and capitalises them."""

@@ -116,12 +116,8 @@ def _case(
     unit = chosen.person_column(real) if chosen.unit is not None else _repeating_person(real, schema, notes)
     members, controls = _one_row_each(real, holdout, unit, rng, notes)
     schema = schema.with_person(unit)
-    shared = [
-        real.select(names),
-        holdout.like(names, "The holdout"),
-        synthetic.like(names, "The synthetic table"),
-    ]
-    fields, rows = align(shared, schema)
+    titles = ("The real table", "The holdout", "The synthetic table")
+    fields, rows = align([table.like(names, title) for table, title in zip(tables, titles, strict=True)], schema)
     case = Case(fields=fields, real=rows[0], holdout=rows[1], synthetic=rows[2], members=members, controls=controls)
     compared = [fields[at] for at in case.compared]
     samples = case.real.take(members).only(case.compared), case.holdout.take(controls).only(case.compared)

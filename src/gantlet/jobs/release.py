@@ -88,7 +88,7 @@ def release(data: Any, out: PathLike | None = None, **options: Any) -> Release:
     plan = _plan(table, chosen)
     holdout = None if chosen.holdout is None else read_table(chosen.holdout, chosen)
     if holdout is not None:
-        holdout.like(plan.names, "The holdout")
+        holdout.like(plan.names, "The holdout")  # Refuses a missing column before any budget is spent.
 
     book = chosen.ledger and reserve(Path(chosen.ledger), ledger, plan.unit or "row", chosen.ledger_limit)
     with book or nullcontext() as total:

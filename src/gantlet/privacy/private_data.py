@@ -62,10 +62,8 @@ class PrivateData:
         exact = {}
         for name, histogram in histograms.items():
             column = self._table.columns[name]
-            bins, rows = _checked(histogram, column), column.counts()
-            parts = [rows > 0, np.maximum(rows - 1, 0)] if distinct else [rows]
-            tallies = np.array([np.bincount(bins + 1, part, histogram.size + 1)[1:] for part in parts])
-            exact[name] = tallies if distinct else tallies[0]
+            tallies = column.tallies(_checked(histogram, column), histogram.size)
+            exact[name] = tallies if distinct else tallies.sum(axis=0)
         return self._noisy(step, rho, exact, len(histograms))
 
     def count_filled(self, step: str, rho: float, histograms: Mapping[str, Histogram], edges: np.ndarray) -> np.ndarray:
