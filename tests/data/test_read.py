@@ -81,9 +81,10 @@ def test_another_encoding_is_named_and_then_read(load):
         ('age,note\n1,5" pipe\n2,"two\nlines"\n', [["1", '5" pipe'], ["2", "two\nlines"]]),
         ("age,note\n1,\n2,\n3,x\n", [["1", ""], ["2", ""], ["3", "x"]]),
         ("name,age,sex\nSum,40,F\nLee,3,M\n", [["Sum", "40", "F"], ["Lee", "3", "M"]]),
+        ("name,age,email\nSum,40,s@example.org\n", [["Sum", "40", "s@example.org"]]),
         ("age,note\n1," + "x" * 200_000, [["1", "x" * 200_000]]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_awkward_cells(load, text, cells):
     assert rows(load(text)) == cells

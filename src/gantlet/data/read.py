@@ -194,7 +194,8 @@ def _records(table: Table, headings: list[str]) -> Table:
     )
     for column, heading in zip(table.columns.values(), headings, strict=True):
         if total.any():
-            total[total] = kinds_of(column.values.gather(column.codes[total])) != Kind.WORDS
+            kinds = kinds_of(column.values.gather(column.codes[total]))
+            total[total] = ~np.isin(kinds, [Kind.WORDS, Kind.EMAIL])
         if empty.any():
             total |= empty & column.values.str.contains(_TOTAL).to_numpy()[column.codes]
         empty &= (column.values == "").to_numpy()[column.codes]
