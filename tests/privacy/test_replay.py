@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 from support import SeededNoise, contents, patients, quick_release
 
+import gantlet
 from gantlet.data import dates
 from gantlet.jobs import release as release_job
 from gantlet.privacy import accounting, learn_schema, people, private_data, private_marginals, ranges
@@ -180,7 +181,8 @@ def test_a_wide_sparse_table(replay, ones):
 
 
 def visits():
-    return clinic().assign(patient_id=[f"P{number // 3}" for number in range(ROWS)])
+    """People with one row or with three, so that the release keeps several rows a person."""
+    return clinic().assign(patient_id=[f"P{number // 3}" if number < 3000 else f"Q{number}" for number in range(ROWS)])
 
 
 def with_person(table, rows, alike):
@@ -189,11 +191,15 @@ def with_person(table, rows, alike):
 
 
 @pytest.mark.parametrize(("rows", "alike"), [(1, True), (3, True), (500, True), (500, False)])
-def test_one_more_person_with_many_rows(replay, rows, alike):
+def test_one_more_person_with_many_rows(replay, tmp_path, rows, alike):
     table = visits()
     moves = replay(table, with_person(table, rows, alike), unit="patient_id", epsilon=30)
     assert moves["rows a person"] == 1
-    assert moves["number of rows"] == 1 or rows == 1
+    assert gantlet.load(tmp_path / "a").privacy["rows_per_person"] == 3
+    assert moves["number of rows"] == pytest.approx(min(rows / 3, 1))
+    if alike:
+        assert moves["frequencies"] == pytest.approx(min(rows / 3, 1))
+        assert moves["measuring links"] == pytest.approx(min(rows / 3, 1))
 
 
 def plant_exact_row_count(monkeypatch):
