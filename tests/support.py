@@ -1,6 +1,7 @@
 """Tables and noise sources for the tests."""
 
 import functools
+import hashlib
 import os
 from pathlib import Path
 
@@ -64,6 +65,11 @@ def through_csv(frame, folder, **options):
 
 def contents(folder):
     return {str(path.relative_to(folder)): path.read_bytes() for path in sorted(folder.rglob("*")) if path.is_file()}
+
+
+def digests(folder):
+    """For comparing large files. Where CI is set, pytest diffs unequal bytes in full, which takes hours."""
+    return {name: hashlib.sha256(data).hexdigest() for name, data in contents(folder).items()}
 
 
 def noisy_copies(frame, rng, noise=0.02):

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import as_text, contents, patients
+from support import as_text, digests, patients
 
 import gantlet
 
@@ -76,11 +76,11 @@ def test_an_audit_exits_with_its_verdict(folder, synthetic, holdout, status, ver
     ],
 )
 def test_bad_input_exits_2_with_the_cause_and_changes_nothing(folder, line, cause):
-    before = contents(folder)
+    before = digests(folder)
     result = run(folder, line)
     assert result.returncode == 2
     assert cause in result.stderr and "Traceback" not in result.stderr
-    assert contents(folder) == before
+    assert digests(folder) == before
 
 
 def test_a_contradicted_release_exits_3_with_no_public_folder(folder):

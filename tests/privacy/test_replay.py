@@ -10,7 +10,7 @@ from statistics import NormalDist
 import numpy as np
 import pandas as pd
 import pytest
-from support import SeededNoise, contents, patients, quick_release
+from support import SeededNoise, digests, patients, quick_release
 
 import gantlet
 from gantlet.data import dates
@@ -99,7 +99,7 @@ def replay(tmp_path, monkeypatch):
             ledgers[-1].charges, recorder.calls, replayer.calls, strict=True
         ):
             moves[charge.step] = max(moves.get(charge.step, 0), check_charge(charge, before, after, scale))
-        assert contents(tmp_path / "a/public") == contents(tmp_path / "b/public"), "public/ differs"
+        assert digests(tmp_path / "a/public") == digests(tmp_path / "b/public"), "public/ differs"
         return moves
 
     return run
