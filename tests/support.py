@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import cdist
 
 import gantlet
 from gantlet.privacy.noise import Noise
@@ -24,6 +25,9 @@ class SeededNoise(Noise):
 
     def select(self, scores, scale):
         return int(np.argmax(scores + self.rng.gumbel(0, scale, len(scores))))
+
+    def add_normal(self, values, scale):
+        values += values.new_tensor(self.rng.normal(0, scale, len(values)))
 
     def coins(self, count):
         return self.rng.spawn(1)[0].random(count)
@@ -50,6 +54,27 @@ def patients(rows=6000, seed=0):
             "outcome": np.where(rng.random(rows) < risk, "ill", "well"),
         }
     )
+
+
+def shapes(rows=3000, seed=0, channels=1):
+    """Made-up pictures, 12 by 10: a bar across, a bar down or a block, each at a slightly different place."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(3, size=rows)
+    down, across = (np.arange(side) - rng.normal((side - 1) / 2, 0.6, (rows, 1)) for side in (12, 10))
+    reaches = np.array([[1.2, 4.5], [5.5, 1.2], [3.2, 3.2]])[labels]
+    ink = (reaches[:, :1] - abs(down)).clip(0, 1)[:, :, None] * (reaches[:, 1:] - abs(across)).clip(0, 1)[:, None]
+    images = ink[..., None] * rng.uniform(170, 230, (rows, 1, 1, channels)) + rng.uniform(
+        0, 25, (rows, 12, 10, channels)
+    )
+    return images.astype(np.uint8), labels
+
+
+def nearest_class(images, reference=None):
+    """The class of the nearest of some `shapes`, and the distance to it as a share of a typical noise picture's."""
+    known, labels = reference or shapes(600, seed=9, channels=images.shape[3])
+    distances = cdist(images.reshape(len(images), -1), known.reshape(len(known), -1))
+    noise = cdist(np.random.default_rng(0).integers(256, size=(20, known[0].size)), known.reshape(len(known), -1))
+    return labels[distances.argmin(1)], distances.min(1) / noise.min(1).mean()
 
 
 def as_text(path, **options):

@@ -1,6 +1,6 @@
 """The shapes that every method, attack and report shares."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,11 @@ Verdict = Literal["leak found", "no leak found", "inconclusive"]
 
 @dataclass(frozen=True, kw_only=True)
 class Method:
-    """A row of the catalogue. `recipe` and `config` are `module:name`, imported only when run."""
+    """A row of the catalogue. `recipe` and `config` are `module:name`, imported only when run.
+
+    `preset` replaces defaults of the config. A `neural` method runs on the engine, and one that
+    `warm_starts` can use public data.
+    """
 
     name: str
     family: str
@@ -19,7 +23,10 @@ class Method:
     summary: str
     recipe: str
     config: str | None = None
+    preset: Mapping[str, object] = field(default_factory=dict)
     departures: str = ""
+    neural: bool = False
+    warm_starts: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

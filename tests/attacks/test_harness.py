@@ -12,7 +12,7 @@ import gantlet
 from gantlet import catalog
 from gantlet.attacks import membership
 
-ATTACKS = [method.name for method in catalog.of_family(catalog.TABLE_ATTACK)]
+ATTACKS = [method.name for method in catalog.of_family(catalog.TABLE_ATTACK, catalog.SAMPLE_ATTACK)]
 REAL, HOLDOUT, FRESH = (patients(3000, seed).assign(id=np.arange(3000) + 3000 * seed) for seed in range(3))
 
 

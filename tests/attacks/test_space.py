@@ -25,7 +25,7 @@ def test_rows_in_reverse_order_get_scores_in_reverse_order(name):
     rng = np.random.default_rng(0)
     space = Space(reference, [len(field.words) for field in fields], rng)
     samples = Samples(space, synthetic, np.zeros((300, 0), dtype=int), reference, rng)
-    attack = catalog.recipe(catalog.find(name, catalog.TABLE_ATTACK))
+    attack = catalog.recipe(catalog.find(name, catalog.TABLE_ATTACK, catalog.SAMPLE_ATTACK))
     forward, backward = (attack.play(Lookup(samples, targets.take(slice(None, None, step)))) for step in (1, -1))
     assert len(set(forward)) > 1
     assert forward == pytest.approx(backward[::-1])

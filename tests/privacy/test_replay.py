@@ -14,7 +14,7 @@ from support import SeededNoise, digests, patients, quick_release
 
 import gantlet
 from gantlet.data import dates
-from gantlet.jobs import release as release_job
+from gantlet.jobs import spending, table_input
 from gantlet.privacy import accounting, learn_schema, people, private_data, private_marginals, ranges
 from gantlet.privacy.ledger import Ledger
 
@@ -81,7 +81,7 @@ def check_charge(charge, before, after, scale):
 @pytest.fixture
 def replay(tmp_path, monkeypatch):
     ledgers = []
-    monkeypatch.setattr(release_job, "Ledger", lambda *budget: ledgers.append(Ledger(*budget)) or ledgers[-1])
+    monkeypatch.setattr(spending, "Ledger", lambda *budget: ledgers.append(Ledger(*budget)) or ledgers[-1])
 
     def run(table, neighbour, suffix=".csv", **options):
         options = {"epsilon": 3, "settings": {"final_steps": 10, "components": 32, "rounds": 12}, **options}
@@ -203,12 +203,12 @@ def test_one_more_person_with_many_rows(replay, tmp_path, rows, alike):
 
 
 def plant_exact_row_count(monkeypatch):
-    honest = release_job.learn_schema
+    honest = table_input.learn_schema
 
     def learn(data, *rest):
         return dataclasses.replace(honest(data, *rest), rows=len(data._table))
 
-    monkeypatch.setattr(release_job, "learn_schema", learn)
+    monkeypatch.setattr(table_input, "learn_schema", learn)
 
 
 def plant_raw_range(monkeypatch):

@@ -14,8 +14,11 @@ import polars as pl
 from gantlet.attacks.questions import Questions
 from gantlet.attacks.space import Lookup, Samples, Space
 from gantlet.contracts import Attack, Comparison, Finding, Verdict
+from gantlet.data.errors import InputError
+from gantlet.data.table import Column
 from gantlet.metrics.aligned import Field, Rows
 from gantlet.metrics.rates import auc, compare, rate
+from gantlet.privacy.people import person_numbers, rank_within_person
 
 FALSE_ALARM_RATE = 0.01
 RARE_SHARE = 0.1
@@ -66,6 +69,25 @@ class Case:
         """The cells of the `labels` as integers, which are equal only for equal cells."""
         own = rows.only(self.labels)
         return np.where(own.codes < 0, own.numbers.view(np.int64), own.codes)
+
+
+def one_row_each(
+    real: int, holdout: int, people: tuple[Column, Column] | None, rng: np.random.Generator, notes: list[str]
+) -> tuple[np.ndarray, np.ndarray]:
+    """A random row of each member, and of each person who is only in the holdout. Without `people`, rows are people."""
+    if people is None:
+        members, controls = np.arange(real), np.arange(holdout)
+    else:
+        own, others = np.split(person_numbers(Column.of(people[0].cells().append(people[1].cells()))), [real])
+        if (both := np.isin(others, own) & (others >= 0)).any():
+            notes.append(f"{both.sum():,} holdout rows belong to people in the real data, and are not controls.")
+        members, controls = (
+            np.flatnonzero((rank_within_person(numbers, rng.random(len(numbers))) == 0) & (numbers >= 0))
+            for numbers in (own, np.where(both, -1, others))
+        )
+    if len(members) < 3 or not len(controls):
+        raise InputError("An audit needs at least three people in the real data, and others in the holdout.")
+    return members, controls
 
 
 class Trial:

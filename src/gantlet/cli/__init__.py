@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from gantlet.cli import audit, demo, inspect, methods, release, sample
+from gantlet.cli import audit, demo, inspect, methods, predict, release, sample, train
 from gantlet.data.errors import InputError
 
 app = typer.Typer(
@@ -19,6 +19,8 @@ app.command()(demo.demo)
 app.command()(inspect.inspect)
 app.command()(release.release)
 app.command()(sample.sample)
+app.command()(train.train)
+app.command()(predict.predict)
 app.add_typer(audit.app, name="audit")
 app.command()(methods.methods)
 

@@ -7,11 +7,25 @@ from typer import Argument, Option
 
 from gantlet.data.errors import InputError
 
-Data = Annotated[Path, Argument(help="A table: CSV, TSV, Parquet or Excel, gzipped or not.", metavar="DATA")]
+Data = Annotated[
+    Path,
+    Argument(help="A table (CSV, TSV, Parquet, Excel), a folder of pictures, or an .npz file.", metavar="DATA"),
+]
+Public = Annotated[Path, Argument(help="The public folder of a release.", metavar="OUT/public")]
+Epsilon = Annotated[float | None, Option(help="The privacy budget: smaller is more private.  [default: 1]")]
+Delta = Annotated[float | None, Option(help="The chance that the guarantee fails.  [default: 1e-8]")]
+Drop = Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out; repeatable.")]
+LedgerFile = Annotated[Path | None, Option(help="A file that adds up releases of the same people.")]
+LedgerLimit = Annotated[float | None, Option(help="The total epsilon that the ledger may never pass.")]
+Size = Annotated[int | None, Option(help="The longest side to which pictures are scaled down.  [default: 64]")]
+Model = Annotated[
+    str | None,
+    Option(metavar="MODULE:FUNCTION", help="Builds your own network from a row's shape and the number of classes."),
+]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the output.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier output.")]
 Seed = Annotated[int | None, Option(help="Seeds sampling and attacks, but never privacy noise.")]
-Device = Annotated[str, Option(help="Table methods run on the CPU: auto or cpu.")]
+Device = Annotated[str, Option(help="auto, cpu or cuda. Neural methods use a GPU if there is one.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting of the method.")]
 SchemaFile = Annotated[Path | None, Option(help="A TOML file of public facts about the columns.")]
 Unit = Annotated[str | None, Option(metavar="COLUMN|row", help="The column that says whose each row is, or row.")]

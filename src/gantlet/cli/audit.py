@@ -12,15 +12,16 @@ app = typer.Typer(help="Attack something that is about to be let out.", no_args_
 
 
 @app.command("synthetic")
-def synthetic_table(
-    train: Annotated[Path, Option(help="The real table that the synthetic one was made from.")],
+def synthetic_data(
+    train: Annotated[Path, Option(help="The real table or pictures that the synthetic data was made from.")],
     holdout: Annotated[Path, Option(help="Real people of the same kind who were not used.")],
-    synthetic: Annotated[Path, Option(help="The synthetic table, from any tool.")],
+    synthetic: Annotated[Path, Option(help="The synthetic data, from any tool.")],
     out: shared.Out,
     unit: shared.Unit = None,
     secret: Annotated[str | None, Option(metavar="COLUMN", help="The column that an attacker would guess.")] = None,
     target: shared.Target = None,
     schema: shared.SchemaFile = None,
+    size: shared.Size = None,
     method: Annotated[str | None, Option(help="Run only this attack; see gantlet methods.")] = None,
     settings: shared.Settings = None,
     header: shared.Header = None,
@@ -32,7 +33,7 @@ def synthetic_table(
     seed: shared.Seed = None,
     force: shared.Force = False,
 ) -> None:
-    """Attack a synthetic table. Exits 3 if it leaks, and 4 if the audit is inconclusive."""
+    """Attack a synthetic table or pictures. Exits 3 on a leak, and 4 if the audit is inconclusive."""
     options: dict[str, Any] = locals() | {"settings": shared.pairs(settings, "--set")}
     with progress_bar() as progress:
         report = gantlet.audit_synthetic(**options, progress=progress)

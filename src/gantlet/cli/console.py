@@ -10,7 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from gantlet.jobs.report import Report
-    from gantlet.jobs.sample import Release
+    from gantlet.jobs.result import Release
 
 
 @contextmanager
@@ -43,12 +43,16 @@ def print_columns(rows: Sequence[Sequence[str]]) -> None:
 
 def print_release(release: "Release", out: Path) -> None:
     privacy = release.privacy
-    unit = "one row, so each row should be a different person"
+    unit = "one row or picture, so each should be a different person's"
     if privacy["unit"] != "row":
         unit = f"one person by {privacy['unit']!r}, of whose rows at most {privacy['rows_per_person']} were used"
-    typer.echo(f"Released {len(release.table or ()):,} synthetic rows to {out / 'public'}, which may be published.")
-    typer.echo(f"Guarantee: differential privacy at epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}.")
-    typer.echo(f"Unit: {unit}.")
+    if release.guarantee == "dp":
+        typer.echo(f"Released {release.contents} to {out / 'public'}, which may be published.")
+        typer.echo(f"Guarantee: differential privacy at epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}.")
+        typer.echo(f"Unit: {unit}.")
+    else:
+        typer.echo(f"Wrote {release.contents} to {out / 'public'}.")
+        typer.echo(f"Guarantee: none. {privacy['method']} is empirical: its output and model may give people away.")
     if release.report:
         print_report(release.report, out)
     else:
@@ -64,6 +68,11 @@ def print_report(report: "Report", out: Path) -> None:
         typer.echo(
             f"Predicting {model['target']!r}: {model['measure']} {model['synthetic']:.3f} from synthetic rows, "
             f"{model['real']:.3f} from real ones."
+        )
+    if accuracy := report.utility.get("accuracy"):
+        typer.echo(
+            f"Classifying held-out pictures: accuracy {accuracy['synthetic']['share']:.1%} from synthetic pictures, "
+            f"{accuracy['real']['share']:.1%} from real ones."
         )
     blamed = [finding.attack for finding in report.findings if finding.status == report.verdict != "no leak found"]
     typer.echo(f"Verdict: {report.verdict}" + (f" ({', '.join(blamed)})." if blamed else "."))

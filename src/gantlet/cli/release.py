@@ -13,18 +13,22 @@ from gantlet.cli.console import print_release, print_report, progress_bar
 def release(
     data: shared.Data,
     out: shared.Out,
-    epsilon: Annotated[float, Option(help="The privacy budget: smaller is more private.")] = 1.0,
-    delta: Annotated[float, Option(help="The chance that the guarantee fails.")] = 1e-8,
-    method: Annotated[str, Option(help="The synthesizer; see gantlet methods.")] = "marginal-game",
+    epsilon: shared.Epsilon = None,
+    delta: shared.Delta = None,
+    method: Annotated[
+        str | None, Option(help="See gantlet methods.  [default: marginal-game, or for pictures wavelet-mixture]")
+    ] = None,
     schema: shared.SchemaFile = None,
     unit: shared.Unit = None,
     target: shared.Target = None,
-    drop: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out; repeatable.")] = None,
+    drop: shared.Drop = None,
     rows: Annotated[int | None, Option(help="Rows to write; by default, about as many as DATA has.")] = None,
     holdout: Annotated[Path | None, Option(help="Other people, for the audit; else a tenth is withheld.")] = None,
     audit: Annotated[bool, Option(help="Attack the release and write a report.")] = True,
-    ledger: Annotated[Path | None, Option(help="A file that adds up releases of the same people.")] = None,
-    ledger_limit: Annotated[float | None, Option(help="The total epsilon that the ledger may never pass.")] = None,
+    ledger: shared.LedgerFile = None,
+    ledger_limit: shared.LedgerLimit = None,
+    size: shared.Size = None,
+    public: Annotated[Path | None, Option(help="Data that needs no protection, for a warm start.")] = None,
     settings: shared.Settings = None,
     header: shared.Header = None,
     skip_rows: shared.SkipRows = 0,
@@ -35,7 +39,7 @@ def release(
     seed: shared.Seed = None,
     force: shared.Force = False,
 ) -> None:
-    """Release a private synthetic table, attack it, and report."""
+    """Release a private synthetic table or pictures, attack the result, and report."""
     options = locals() | {"drop": drop or (), "settings": shared.pairs(settings, "--set")}
     run(gantlet.release, options)
 
@@ -49,3 +53,5 @@ def run(job: Callable[..., "gantlet.Release"], options: dict[str, Any]) -> None:
         typer.echo(f"Error: {error}", err=True)
         raise typer.Exit(3) from error
     print_release(result, options["out"])
+    if result.guarantee == "empirical" and result.report and result.report.verdict == "inconclusive":
+        raise typer.Exit(4)

@@ -1,7 +1,7 @@
 """The public description of a column: the bins that its values fall in, and how to write them again."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Self
 
@@ -108,3 +108,21 @@ class Domain:
         style = {"date": DateStyle, "number": NumberStyle}[fields.pop("kind")](**fields) if fields else None
         labels = tuple(description["labels"])
         return cls(name=description["name"], type=description["type"], style=style, labels=labels, **arrays)
+
+
+def store_columns(
+    domains: Sequence[Domain], cells: Sequence[np.ndarray]
+) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
+    """The descriptions and the arrays of columns, each with its bins' cells."""
+    arrays: dict[str, np.ndarray] = {}
+    for at, (domain, own) in enumerate(zip(domains, cells, strict=True)):
+        arrays |= {f"{at}.{key}": array for key, array in {**domain.arrays(), "cells": own}.items()}
+    return [domain.describe() for domain in domains], arrays
+
+
+def restore_columns(
+    descriptions: Sequence[Mapping[str, Any]], arrays: Mapping[str, np.ndarray]
+) -> tuple[list[Domain], list[np.ndarray]]:
+    places = range(len(descriptions))
+    own = [{key: arrays[f"{at}.{key}"] for key in ("lows", "highs", "counts", "variances")} for at in places]
+    return list(map(Domain.restore, descriptions, own)), [arrays[f"{at}.cells"] for at in places]

@@ -10,6 +10,7 @@ from pathlib import Path
 from gantlet.data.errors import InputError
 
 PARTS = ("public", "private")
+CHECKPOINT = Path("private", "checkpoint", "run.safetensors")
 
 
 def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> None:
@@ -19,18 +20,25 @@ def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> No
     nearest = next(path for path in [folder.absolute(), *folder.absolute().parents] if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise InputError(f"Cannot write to {folder}: {nearest} is not a folder that you may write to.")
-    earlier = [folder / part for part in PARTS if (folder / part).exists()]
+    earlier = [folder / part for part in PARTS if (folder / part).exists() and not _unfinished(folder / part)]
     if earlier and not force:
         raise InputError(f"{earlier[0]} exists already; pass --force to replace it, or choose another folder.")
     for source in inputs:
         if isinstance(source, str | os.PathLike):
+            if folder.resolve().is_relative_to(Path(source).resolve()):
+                raise InputError(f"{folder} lies in {source}, where a later run would read it as data; choose another.")
             for part in earlier:
                 if Path(source).resolve().is_relative_to(part.resolve()):
                     raise InputError(f"Replacing {part} would delete {source}; choose another folder.")
     for name, sign in zip(PARTS, ("privacy.json", "report.json"), strict=True):
         path = folder / name
-        if path.exists() and not (path / sign).exists() and (path.is_file() or any(path.iterdir())):
+        if path in earlier and not (path / sign).exists() and (path.is_file() or any(path.iterdir())):
             raise InputError(f"{path} is not Gantlet's output, so it is not replaced; choose another folder.")
+
+
+def _unfinished(part: Path) -> bool:
+    """Whether this is the `private` folder of a run that has only left a checkpoint."""
+    return part.is_dir() and [own.relative_to(part.parent) for own in part.iterdir()] == [CHECKPOINT.parent]
 
 
 @contextmanager
@@ -68,6 +76,8 @@ def staged_folder(folder: Path) -> Iterator[Path]:
 @contextmanager
 def staged_file(path: Path, force: bool) -> Iterator[Path]:
     """Yield a path to write, then move it to `path`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder, which is never replaced; choose another name.")
     if path.exists() and not force:
         raise InputError(f"{path} exists already; pass --force to replace it, or choose another name.")
     with _scratch(path.parent) as scratch:

@@ -1,43 +1,35 @@
 """Attack a synthetic table from any tool, and measure what it is good for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gantlet import catalog
-from gantlet.attacks import exposure, harness
-from gantlet.attacks.harness import Audit, Case
+from gantlet.attacks import exposure
+from gantlet.attacks.harness import Audit, Case, one_row_each
 from gantlet.data.errors import InputError, listing
 from gantlet.data.output import check_folder
 from gantlet.data.read import read_table
 from gantlet.data.schema import Schema
-from gantlet.data.table import Column, Table, find_name
-from gantlet.jobs.options import PathLike, RunOptions, generator
+from gantlet.data.sources import is_images
+from gantlet.data.table import Table, find_name
+from gantlet.jobs.options import AuditOptions, PathLike, check_device, generator
 from gantlet.jobs.report import Report
 from gantlet.metrics.aligned import align
 from gantlet.metrics.fidelity import differing_columns, fidelity
 from gantlet.metrics.prediction import prediction
-from gantlet.privacy.people import person_columns, person_numbers, rank_within_person
+from gantlet.privacy.people import person_columns, person_numbers
 
 _MOST_COMPARED = 300_000  # Rows of each table behind the measures of usefulness.
-
-
-@dataclass(frozen=True, kw_only=True)
-class AuditOptions(RunOptions):
-    """The options of `gantlet audit synthetic`. `utility=False` runs the attacks alone."""
-
-    secret: str | int | None = None
-    method: str | None = None
-    utility: bool = True
 
 
 def audit_synthetic(train: Any, holdout: Any, synthetic: Any, out: PathLike | None = None, **options: Any) -> Report:
     """Test whether `synthetic` gives away the people in `train`, against those in `holdout`, who were not used.
 
-    Each table is a path or a data frame, and `options` are the fields of `AuditOptions`.
+    All three are tables or all are pictures, and `options` are the fields of `AuditOptions`.
     """
     chosen = AuditOptions(**options)
     if out is not None:
@@ -45,8 +37,15 @@ def audit_synthetic(train: Any, holdout: Any, synthetic: Any, out: PathLike | No
             raise InputError(f"{out} holds a release, which an audit does not replace; choose another folder.")
         check_folder(Path(out), chosen.force, [train, holdout, synthetic, chosen.schema])
     chosen.progress("Reading", 0)
-    real, controls, published = (read_table(source, chosen) for source in (train, holdout, synthetic))
-    report = audit_tables((real, controls, published), Schema.load(chosen.schema, real.names), chosen)
+    if any(map(is_images, (train, holdout, synthetic))):
+        from gantlet.jobs.audit_images import audit_sources
+
+        report = audit_sources((train, holdout, synthetic), chosen)
+    else:
+        check_device(chosen.device)
+        chosen.refuse(["size"], "a table")
+        real, controls, published = (read_table(source, chosen) for source in (train, holdout, synthetic))
+        report = audit_tables((real, controls, published), Schema.load(chosen.schema, real.names), chosen)
     if out is not None:
         report.save(out, force=chosen.force)
     return report
@@ -60,38 +59,27 @@ def audit_tables(
     notes: Sequence[str] = (),
 ) -> Report:
     """Audit the real, holdout and synthetic tables. `privacy` is the release's statement, if it is ours."""
-    methods = (
-        [catalog.find(chosen.method, catalog.TABLE_ATTACK)]
-        if chosen.method
-        else catalog.of_family(catalog.TABLE_ATTACK)
-    )
+    families = (catalog.SAMPLE_ATTACK, catalog.TABLE_ATTACK)
+    methods = [catalog.find(chosen.method, *families)] if chosen.method else catalog.of_family(*families)
     for method in methods:
         catalog.configure(method, chosen.settings)
     rng, notes = generator(chosen.seed), list(notes)
-    case = _case(tables, schema, chosen, privacy["delta"] if privacy else 0.0, rng, notes)
+    case = _case(tables, schema, chosen, (privacy and privacy["delta"]) or 0.0, rng, notes)
     target = _field(case, chosen.target, "--target")
     audit = Audit(case, rng)
     findings = audit.run(
         [catalog.recipe(method) for method in methods], lambda share: chosen.progress("Attacking", share)
     )
     chosen.progress("Measuring usefulness", 0)
-    is_member = audit.trial.is_member
-    return Report(
-        verdict=harness.verdict(findings),
-        findings=findings,
-        epsilon_lower_bound=harness.epsilon_lower_bound(findings),
-        false_alarm_rate=harness.FALSE_ALARM_RATE,
+    return Report.of(
+        case,
+        audit,
+        findings,
+        subject="table",
         utility=_utility(case, target, rng) if chosen.utility and case.compared else {},
         rare_records={
             "lone_values": exposure.lone_values(case),
             "closest": exposure.closest_rare_members(case, audit.trial),
-        },
-        sizes={
-            "real_rows": len(case.real),
-            "holdout_rows": len(case.holdout),
-            "synthetic_rows": len(case.synthetic),
-            "members_attacked": int(is_member.sum()),
-            "controls_attacked": int((~is_member).sum()),
         },
         privacy=privacy,
         notes=notes,
@@ -114,7 +102,8 @@ def _case(
     if absent := [name for name in real.names if name.casefold() not in present]:
         notes.append(f"The synthetic table lacks {listing(absent)}, which the audit leaves out.")
     unit = chosen.person_column(real) if chosen.unit is not None else _repeating_person(real, schema, notes)
-    members, controls = _one_row_each(real, holdout, unit, rng, notes)
+    people = None if unit is None else (real.columns[unit], holdout.like([unit], "The holdout").columns[unit])
+    members, controls = one_row_each(len(real), len(holdout), people, rng, notes)
     schema = schema.with_person(unit)
     titles = ("The real table", "The holdout", "The synthetic table")
     fields, rows = align([table.like(names, title) for table, title in zip(tables, titles, strict=True)], schema)
@@ -147,27 +136,6 @@ def _repeating_person(real: Table, schema: Schema, notes: list[str]) -> str | No
             notes.append(f"{name!r} repeats, so the audit takes it for the person; --unit row overrides that.")
             return name
     return None
-
-
-def _one_row_each(
-    real: Table, holdout: Table, unit: str | None, rng: np.random.Generator, notes: list[str]
-) -> tuple[np.ndarray, np.ndarray]:
-    """A random row of each member, and of each person who is only in the holdout."""
-    if unit is None:
-        members, controls = np.arange(len(real)), np.arange(len(holdout))
-    else:
-        other = holdout.like([unit], "The holdout").columns[unit]
-        people = person_numbers(Column.of(real.columns[unit].cells().append(other.cells())))
-        own, others = people[: len(real)], people[len(real) :]
-        if (both := np.isin(others, own) & (others >= 0)).any():
-            notes.append(f"{both.sum():,} holdout rows belong to people in the real table, and are not controls.")
-        members, controls = (
-            np.flatnonzero((rank_within_person(numbers, rng.random(len(numbers))) == 0) & (numbers >= 0))
-            for numbers in (own, np.where(both, -1, others))
-        )
-    if len(members) < 3 or not len(controls):
-        raise InputError("An audit needs at least three people in the real table, and others in the holdout.")
-    return members, controls
 
 
 def _utility(case: Case, target: int | None, rng: np.random.Generator) -> dict[str, Any]:

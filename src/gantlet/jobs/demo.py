@@ -7,7 +7,7 @@ from typing import Any
 from gantlet.data.errors import InputError
 from gantlet.jobs.options import PathLike
 from gantlet.jobs.release import release
-from gantlet.jobs.sample import Release
+from gantlet.jobs.result import Release
 
 
 def demo(out: PathLike = "gantlet-demo", **options: Any) -> Release:

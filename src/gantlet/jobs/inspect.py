@@ -8,12 +8,14 @@ from typing import Any
 
 from gantlet.data.dates import DateStyle
 from gantlet.data.domain import OTHER, PLACEHOLDERS
+from gantlet.data.errors import InputError
 from gantlet.data.kinds import Kind, names_a_person, names_a_person_loosely
 from gantlet.data.numbers import NumberStyle
 from gantlet.data.output import staged_file
 from gantlet.data.profile import Profile, profile
 from gantlet.data.read import ReadOptions, read_table
 from gantlet.data.schema import VERSION, Declared
+from gantlet.data.sources import is_images
 from gantlet.jobs.options import PathLike
 
 _PREFACE = f"""\
@@ -38,6 +40,8 @@ class Preview:
 
 def inspect(data: Any, out: PathLike | None = None, *, force: bool = False, **reading: Any) -> list[Preview]:
     """Describe each column. `out` gets a draft schema with types and roles, but no ranges or categories."""
+    if is_images(data):
+        raise InputError("inspect describes a table's columns. Pictures need no schema: run release on them.")
     table = read_table(data, ReadOptions(**reading))
     profiles = {name: profile(name, column, Declared()) for name, column in table.columns.items()}
     if out is not None:

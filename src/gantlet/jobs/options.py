@@ -1,44 +1,138 @@
-"""The options that several jobs share."""
+"""The jobs' options. Each is a keyword argument in Python and an option of the command."""
 
 import os
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from gantlet import catalog
+from gantlet.contracts import Method
 from gantlet.data.errors import InputError
+from gantlet.data.output import check_folder
 from gantlet.data.read import ReadOptions
 from gantlet.data.table import Table
 
+if TYPE_CHECKING:
+    from gantlet.engine.checkpoint import Checkpoint
+    from gantlet.engine.run import Run
+    from gantlet.privacy.noise import Noise
+
 PathLike = str | os.PathLike[str]
 Progress = Callable[[str, float], None]
+Factory = str | Callable[..., Any]  # Builds a network from one row's shape and the number of classes.
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions(ReadOptions):
-    """`progress` is called with a stage's name and the share of it that is done."""
+    """`size` is the longest side of a picture. `progress` is called with a stage's name and the share that is done."""
 
     schema: PathLike | Mapping[str, Any] | None = None
     unit: str | int | None = None
     target: str | int | None = None
+    size: int | None = None
+    method: str | None = None
     settings: Mapping[str, object] = field(default_factory=dict)
     seed: int | None = None
     device: str = "auto"
     force: bool = False
     progress: Progress = lambda stage, share: None
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_device(self.device)
-
     def person_column(self, table: Table) -> str | None:
         return None if self.unit in (None, "row") else table.find(self.unit, "--unit")
+
+    def refuse(self, names: Sequence[str], data: str) -> None:
+        """Stop if one of these options was given, since it does not apply to this kind of data."""
+        for own in fields(self):
+            if own.name in names and (value := getattr(self, own.name)) != own.default and value not in ({}, []):
+                raise InputError(f"--{own.name.replace('_', '-').replace('settings', 'set')} does not apply to {data}.")
+
+    def run(self, checkpoint: "Checkpoint | None" = None) -> "Run":
+        from gantlet.engine.run import Run
+
+        return Run.on(self.device, self.progress, checkpoint)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions(RunOptions):
+    """The options of `gantlet audit synthetic`. `utility=False` runs the attacks alone."""
+
+    secret: str | int | None = None
+    utility: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class BudgetOptions(RunOptions):
+    """Epsilon is 1 and delta 1e-8 unless given. `noise` is for tests: with it, nothing is guaranteed."""
+
+    epsilon: float | None = None
+    delta: float | None = None
+    drop: Sequence[str | int] | str = ()
+    holdout: Any = None
+    ledger: PathLike | None = None
+    ledger_limit: float | None = None
+    noise: "Noise | None" = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.ledger_limit is not None and self.ledger is None:
+            raise InputError("--ledger-limit needs --ledger, the file that keeps the total.")
+
+    def find_method(self, default: str, *families: str) -> Method:
+        return catalog.find(self.method or default, *families)
+
+    def check_output(self, out: PathLike | None, data: Any) -> None:
+        if out is not None:
+            check_folder(
+                Path(out), self.force, [data, *(getattr(self, own.name) for own in fields(self) if own.name in _FILES)]
+            )
+
+
+_FILES = ("holdout", "schema", "ledger", "public")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReleaseOptions(BudgetOptions):
+    """The options of `gantlet release`. `public` is data that needs no protection, for a method that can use it."""
+
+    rows: int | None = None
+    audit: bool = True
+    public: Any = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.holdout is not None and not self.audit:
+            raise InputError("A holdout serves only the audit; pass --holdout or --no-audit, not both.")
+
+    def find_method(self, default: str, *families: str) -> Method:
+        method = super().find_method(default, *families)
+        if self.public is not None and not method.warm_starts:
+            takers = ", ".join(own.name for own in catalog.METHODS if own.warm_starts)
+            raise InputError(f"{method.name} has no use for --public. It serves {takers}.")
+        return method
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainOptions(BudgetOptions):
+    """The options of `gantlet train`."""
+
+    model: Factory | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictOptions(ReadOptions):
+    """The options of `gantlet predict`."""
+
+    model: Factory | None = None
+    device: str = "auto"
+    force: bool = False
 
 
 def check_device(device: str) -> None:
     if device not in ("auto", "cpu"):
-        raise InputError(f"Table methods run on the CPU, so the device must be auto or cpu, not {device!r}.")
+        raise InputError(f"This table method runs on the CPU, so the device must be auto or cpu, not {device!r}.")
 
 
 def generator(seed: int | None) -> np.random.Generator:

@@ -4,9 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 from gantlet import catalog
+from gantlet.attacks import harness
 from gantlet.contracts import Finding, Verdict
 from gantlet.data.output import check_folder, staged_folder
 from gantlet.jobs.options import PathLike
@@ -26,6 +27,26 @@ class Report:
     sizes: Mapping[str, int] = field(repr=False)
     privacy: Mapping[str, Any] | None = field(repr=False)
     notes: Sequence[str] = field(repr=False)
+    subject: Literal["table", "pictures"] = field(repr=False)
+    pictures: Mapping[str, Any] = field(default_factory=dict, repr=False)  # For the page alone.
+
+    @classmethod
+    def of(cls, case: harness.Case, audit: harness.Audit, findings: Sequence[Finding], **rest: Any) -> Self:
+        is_member = audit.trial.is_member
+        return cls(
+            verdict=harness.verdict(findings),
+            findings=findings,
+            epsilon_lower_bound=harness.epsilon_lower_bound(findings),
+            false_alarm_rate=harness.FALSE_ALARM_RATE,
+            sizes={
+                "real_rows": len(case.real),
+                "holdout_rows": len(case.holdout),
+                "synthetic_rows": len(case.synthetic),
+                "members_attacked": int(is_member.sum()),
+                "controls_attacked": int((~is_member).sum()),
+            },
+            **rest,
+        )
 
     def html(self) -> str:
         """The whole report as one page that needs no network."""
@@ -33,7 +54,8 @@ class Report:
 
     def write(self, private: Path) -> None:
         private.mkdir(mode=0o700)
-        text = json.dumps(asdict(self), indent=1, ensure_ascii=False, allow_nan=False)
+        figures = {key: value for key, value in asdict(self).items() if key != "pictures"}
+        text = json.dumps(figures, indent=1, ensure_ascii=False, allow_nan=False)
         (private / "report.json").write_text(text, "utf-8")
         (private / "report.html").write_text(self.html(), "utf-8")
 

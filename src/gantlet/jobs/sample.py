@@ -1,77 +1,41 @@
-"""A finished release, and more rows from it."""
+"""Open a saved release, and draw more from it."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from gantlet.contracts import Guarantee
 from gantlet.data.errors import InputError
-from gantlet.data.frames import to_pandas
-from gantlet.data.output import check_folder, staged_file, staged_folder
-from gantlet.data.table import Table
-from gantlet.data.write import default_suffix, write_table
-from gantlet.jobs.options import PathLike, check_device, generator
+from gantlet.data.model_files import model_format
+from gantlet.data.output import staged_file
+from gantlet.data.write import write_table
+from gantlet.jobs.options import Factory, PathLike, check_device, generator
+from gantlet.jobs.release_table import TableRelease
+from gantlet.jobs.result import Release
 from gantlet.synth.table_model import TableModel
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-    from gantlet.jobs.report import Report
+def load(public: PathLike, *, model: Factory | None = None) -> Release:
+    """Open a release from its `public` folder, or from the folder that holds that.
 
-
-@dataclass(frozen=True, kw_only=True)
-class Release:
-    """`synthetic`, the model and `privacy` may be published. The report, notes and ledger total may not."""
-
-    model: TableModel = field(repr=False)
-    privacy: Mapping[str, Any]
-    table: Table | None = field(default=None, repr=False)
-    report: "Report | None" = field(default=None, repr=False)
-    notes: Sequence[str] = field(default=(), repr=False)
-    ledger_total: Mapping[str, float] | None = field(default=None, repr=False)
-
-    @property
-    def guarantee(self) -> Guarantee:
-        guarantee: Guarantee = self.privacy["guarantee"]
-        return guarantee
-
-    @cached_property
-    def _rows(self) -> Table:
-        return self.model.sample(self.model.rows, generator(None)) if self.table is None else self.table
-
-    @cached_property
-    def synthetic(self) -> "pd.DataFrame":
-        """The released rows. A release that was loaded from a folder draws fresh ones."""
-        return to_pandas(self._rows, self.model.styles)
-
-    def sample(self, n: int, *, where: Mapping[Any, object] | None = None, seed: int | None = None) -> "pd.DataFrame":
-        """Fresh rows, at no cost in privacy. `where` maps columns to the values that they must hold."""
-        return to_pandas(self.model.sample(n, generator(seed), where), self.model.styles)
-
-    def save(self, out: PathLike, *, force: bool = False) -> None:
-        """Write `out/public`, and `out/private` if there is a report."""
-        check_folder(Path(out), force)
-        with staged_folder(Path(out)) as folder:
-            public = folder / "public"
-            public.mkdir()
-            write_table(self._rows, self.model.styles, public / f"synthetic{default_suffix(self.model.form)}")
-            self.model.save(public)
-            (public / "privacy.json").write_text(json.dumps(self.privacy, indent=2, ensure_ascii=False), "utf-8")
-            if self.report:
-                self.report.write(folder / "private")
-
-
-def load(public: PathLike) -> Release:
-    """Open a release from its `public` folder, or from the folder that holds that."""
+    A classifier that was trained with a `model` of your own needs it again, since no code is stored.
+    """
     folder = Path(public) / "public" if (Path(public) / "public").is_dir() else Path(public)
-    model = TableModel.load(folder)
+    format = model_format(folder)
     try:
-        return Release(model=model, privacy=json.loads((folder / "privacy.json").read_text("utf-8")))
+        privacy = json.loads((folder / "privacy.json").read_text("utf-8"))
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {folder / 'privacy.json'}: {error}.") from error
+    if format == "gantlet-image-model":
+        from gantlet.jobs.release_images import ImageRelease
+        from gantlet.synth.image_model import ImageModel
+
+        return ImageRelease(model=ImageModel.load(folder), privacy=privacy)
+    if format == "gantlet-classifier":
+        from gantlet.jobs.predict import Classifier
+
+        return Classifier.load(folder, privacy, model)
+    return TableRelease(model=TableModel.load(folder), privacy=privacy)
 
 
 def sample(
@@ -83,12 +47,24 @@ def sample(
     device: str = "auto",
     seed: int | None = None,
     force: bool = False,
-) -> "pd.DataFrame | None":
-    """Draw `n` fresh rows from a saved release. They are written to `out` if it is given, and else returned."""
-    check_device(device)
+) -> Any:
+    """Draw `n` fresh rows or pictures from a release. They are written to `out` if it is given, and else returned."""
     release = load(public)
+    if isinstance(release, TableRelease):
+        check_device(device)
+        if out is None:
+            return release.sample(n, where=where, seed=seed)
+        with staged_file(Path(out), force) as path:
+            write_table(release.model.sample(n, generator(seed), where), release.model.styles, path)
+        return None
+    from gantlet.jobs.release_images import ImageRelease
+
+    if not isinstance(release, ImageRelease):
+        raise InputError(f"{public} holds a classifier, which makes no samples. Use predict.")
     if out is None:
-        return release.sample(n, where=where, seed=seed)
+        return release.sample(n, where=where, seed=seed, device=device)
+    if Path(out).suffix.lower() not in (".npz", ""):
+        raise InputError(f"Cannot write pictures to {out}: name an .npz file, or a new folder without a dot.")
     with staged_file(Path(out), force) as path:
-        write_table(release.model.sample(n, generator(seed), where), release.model.styles, path)
+        release.sample(n, where=where, seed=seed, device=device).write(path)
     return None

@@ -1,21 +1,25 @@
 """One release's budget, and the only way to noise: each mechanism is charged before it runs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from gantlet.contracts import Guarantee
 from gantlet.data.errors import BudgetError
 from gantlet.privacy import accounting
+from gantlet.privacy.journal import Journal
 from gantlet.privacy.noise import Key, Noise
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True, kw_only=True)
 class Charge:
-    """One run of a mechanism. Sensitivity is in the L2 norm for Gaussian noise, and L-infinity for selection."""
+    """A mechanism's runs. Sensitivity is in the L2 norm for Gaussian noise, and L-infinity for selection."""
 
     step: str
     mechanism: str
@@ -24,25 +28,82 @@ class Charge:
     rho: float
     delta: float = 0.0
     threshold: int | None = None
+    runs: int = 1
+    rate: float = 1.0  # Each run sees each unit with this probability.
+
+
+class Part(NamedTuple):
+    """Flat values of this L2 sensitivity, which take a share of one run of a series."""
+
+    values: "Tensor"
+    sensitivity: float
+    share: float = 1.0
+
+
+class Series:
+    """Runs of the Gaussian mechanism that are paid for already. `scale` is the noise over the sensitivity."""
+
+    def __init__(self, charge: Charge, noise: Noise) -> None:
+        self.rate, self.scale, self.left = charge.rate, charge.scale, charge.runs
+        self._charge, self._noise = charge, noise
+
+    def sample(self, units: int) -> np.ndarray:
+        """A secret Poisson sample, drawn as the geometric gaps between the units that it takes."""
+        if self.rate == 1:
+            return np.arange(units)
+        places, expected = np.array([-1.0]), self.rate * units
+        while places[-1] < units:
+            coins = self._noise.coins(int(expected + 4 * math.sqrt(expected)) + 4)
+            places = np.append(places, places[-1] + np.cumsum(np.log1p(-coins) // math.log1p(-self.rate) + 1))
+        return places[1 : np.searchsorted(places, units)].astype(np.int64)
+
+    def seed(self) -> int:
+        """A secret seed for what a private loss draws, such as dropout."""
+        return int(self._noise.coins(1)[0] * 2**53)
+
+    def add_noise(self, parts: Sequence[Part]) -> None:
+        """One run, in place. Parts that read the same sample are one mechanism, so their shares add up to 1."""
+        self._spend(math.fsum(part.share for part in parts) <= 1 + 1e-12)
+        for values, sensitivity, share in parts:
+            self._noise.add_normal(values, self.scale * sensitivity / math.sqrt(share))
+
+    def counts(self, counts: np.ndarray, sensitivity: float) -> np.ndarray:
+        """One run on integers, with discrete noise."""
+        self._spend(self.rate == 1)
+        return self._noise.gaussian(counts, self.scale * sensitivity)
+
+    def _spend(self, as_charged: bool) -> None:
+        if not (self.left > 0 and as_charged):
+            raise BudgetError(f"The step {self._charge.step!r} would overspend its {self._charge.runs:,} paid run(s).")
+        self.left -= 1
 
 
 class Ledger:
     """A zCDP filter: steps may choose their cost from earlier answers, but not pass the total.
 
-    The guarantee is therefore always the budget, however much of it was spent. Half of delta
-    converts rho to epsilon. The other half pays for thresholds on values that are not public.
+    The guarantee is therefore always the budget, however much of it was spent. Part of delta pays
+    for thresholds on values that are not public, and the rest converts rho to epsilon.
+
+    With `sampling`, steps may also see Poisson samples. The ledger is then a Renyi filter at one
+    `order`, which follows from epsilon and delta alone. With a `journal`, a resumed run gets the
+    answers that it has paid for again.
     """
 
-    def __init__(self, epsilon: float, delta: float, noise: Noise | None = None) -> None:
+    def __init__(self, epsilon: float, delta: float, noise: Noise | None = None, sampling: bool = False) -> None:
         accounting.check_budget(epsilon, delta)
         self.epsilon, self.delta = float(epsilon), float(delta)
-        self.threshold_delta = delta / 2
-        self.rho = accounting.rho_of(epsilon, delta - self.threshold_delta)
+        self.threshold_delta = delta / 10 if sampling else delta / 2
+        self.order = accounting.best_order(epsilon, delta - self.threshold_delta) if sampling else None
+        self.rho = accounting.rho_of(epsilon, delta - self.threshold_delta, self.order)
+        self.journal: Journal | None = None
+        self.void = False  # Raw rows were handed out.
         self.charges: list[Charge] = []
         self._noise = noise or Noise()
 
     @property
     def guarantee(self) -> Guarantee:
+        if self.void:
+            return "empirical"
         return "dp" if type(self._noise) is Noise else "none"
 
     @property
@@ -54,14 +115,39 @@ class Ledger:
         """Noisy integer counts, and the noise's scale."""
         scale = accounting.gaussian_scale(sensitivity, self._affordable(step, rho))
         self.charges.append(Charge(step=step, mechanism="gaussian", sensitivity=sensitivity, scale=scale, rho=rho))
-        return self._noise.gaussian(counts.ravel(), scale).reshape(counts.shape).astype(float), scale
+        noisy = self._answer(step, counts.size, lambda: self._noise.gaussian(counts.ravel(), scale))
+        return noisy.reshape(counts.shape).astype(float), scale
+
+    def normal(self, step: str, values: "Tensor", sensitivity: float, rho: float) -> tuple["Tensor", float]:
+        """Noisy real numbers in single precision, and the noise's scale."""
+        scale = accounting.gaussian_scale(sensitivity, self._affordable(step, rho))
+        self.charges.append(Charge(step=step, mechanism="gaussian", sensitivity=sensitivity, scale=scale, rho=rho))
+
+        def draw() -> np.ndarray:
+            noisy = values.detach().flatten().cpu().clone()
+            self._noise.add_normal(noisy, scale)
+            return noisy.float().numpy()
+
+        return values.float().new_tensor(self._answer(step, values.numel(), draw)).view(values.shape), scale
+
+    def series(self, step: str, runs: int, rho: float, rate: float = 1.0) -> Series:
+        """Pay for many runs of the Gaussian mechanism, each on a fresh Poisson sample at this rate."""
+        self._affordable(step, rho)
+        if not (runs > 0 and 0 < rate <= 1 and (self.order or rate == 1)):
+            raise ValueError("A series needs runs, and only a ledger with sampling=True can pay for samples.")
+        scale = accounting.sampled_multiplier(rate, runs, rho, self.order or 2)
+        mechanism = "gaussian" if rate == 1 else "sampled-gaussian"
+        self.charges.append(
+            Charge(step=step, mechanism=mechanism, sensitivity=1, scale=scale, rho=rho, runs=runs, rate=rate)
+        )
+        return Series(self.charges[-1], self._noise)
 
     def select(self, step: str, scores: np.ndarray, sensitivity: float, rho: float) -> int:
         """The position of a high integer score."""
         scale = accounting.gumbel_scale(sensitivity, self._affordable(step, rho))
         charge = Charge(step=step, mechanism="exponential", sensitivity=sensitivity, scale=scale, rho=rho)
         self.charges.append(charge)
-        return self._noise.select(scores, scale)
+        return int(self._answer(step, len(scores), lambda: np.array([self._noise.select(scores, scale)]))[0])
 
     def threshold(
         self,
@@ -93,11 +179,23 @@ class Ledger:
                 threshold=threshold,
             )
         )
-        return self._noise.survivors({k: w for k, w in weights.items() if w > floor}, scale, threshold)
+        heavy = {key: weight for key, weight in weights.items() if weight > floor}
+
+        def draw() -> np.ndarray:
+            survivors = self._noise.survivors(heavy, scale, threshold)
+            return np.array([survivors.get(key, 0) for key in heavy], dtype=np.int64)
+
+        noisy = self._answer(step, len(heavy), draw).tolist()
+        return {key: weight for key, weight in zip(heavy, noisy, strict=True) if weight}
 
     def coins(self, count: int) -> np.ndarray:
         """Secret random numbers for choosing rows. They read no data, so they cost nothing."""
-        return self._noise.coins(count)
+        return self._answer("coins", count, lambda: self._noise.coins(count))
+
+    def _answer(self, step: str, size: int, draw: Callable[[], np.ndarray]) -> np.ndarray:
+        if self.journal is None:
+            return draw()
+        return self.journal.answer(f"{step} of {size}, leaving {self.left / self.rho:.6f}", draw)
 
     def _affordable(self, step: str, rho: float, delta: float = 0.0) -> float:
         rhos = math.fsum([rho, *(charge.rho for charge in self.charges)])
@@ -105,6 +203,13 @@ class Ledger:
         if not (rho > 0 and rhos <= self.rho and delta >= 0 and deltas <= self.threshold_delta):
             raise BudgetError(f"The step {step!r} would overspend epsilon {self.epsilon:g}, delta {self.delta:g}.")
         return rho
+
+    def statement(self) -> dict[str, Any]:
+        """The guarantee, as `privacy.json` gives it."""
+        if self.void:
+            return {"guarantee": self.guarantee, "epsilon": None, "delta": None, "steps": []}
+        figures = {"guarantee": self.guarantee, "epsilon": self.epsilon, "delta": self.delta, "rho": self.rho}
+        return figures | ({"order": self.order} if self.order else {}) | {"steps": self.steps()}
 
     def steps(self) -> list[dict[str, Any]]:
         """What each step spent, over all its charges."""
@@ -115,10 +220,11 @@ class Ledger:
             {
                 "step": step,
                 "mechanism": charges[0].mechanism,
-                "runs": len(charges),
+                "runs": sum(charge.runs for charge in charges),
                 "rho": (rho := math.fsum(charge.rho for charge in charges)),
                 "delta": math.fsum(charge.delta for charge in charges),
                 "share": rho / self.rho,
             }
+            | ({"rate": charges[0].rate, "noise_multiplier": charges[0].scale} if charges[0].rate < 1 else {})
             for step, charges in steps.items()
         ]

@@ -22,23 +22,31 @@ VERSION = 1
 
 
 @contextmanager
-def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Iterator[dict[str, Any]]:
+def reserve(
+    path: Path, ledger: Ledger, unit: str, limit: float | None, run: str | None = None, resumes: str | None = None
+) -> Iterator[dict[str, Any]]:
     """Enter a release's whole budget before its work, and yield the total of all releases.
 
     A run that fails keeps what it has spent, or a noisy test could be retried for free until it
     passed. One that the user interrupts has decided nothing, and is removed.
+
+    `run` names the entry. It takes the place of the entry that it `resumes`, unless that run finished:
+    a copy of a checkpoint cannot buy a second release.
     """
     entry = {
-        "id": uuid.uuid4().hex,
+        "id": run or uuid.uuid4().hex,
         "time": datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         "unit": unit,
         "epsilon": ledger.epsilon,
         "delta": ledger.delta,
         "rho": ledger.rho,
         "threshold_delta": ledger.threshold_delta,
+        "order": ledger.order,
         "failed": None,
+        "running": True,
     }
     with _editing(path) as book:
+        book["releases"] = [old for old in book["releases"] if not (old["id"] == resumes and old.get("running"))]
         units = [release["unit"] for release in book["releases"] if not release["failed"]]
         if others := [other for other in units if other.casefold() != unit.casefold()]:
             raise InputError(
@@ -59,12 +67,14 @@ def reserve(path: Path, ledger: Ledger, unit: str, limit: float | None) -> Itera
         with _editing(path) as book:
             book["releases"] = [other for other in book["releases"] if other["id"] != entry["id"]]
             if ledger.charges and not isinstance(error, KeyboardInterrupt):
-                rho = ledger.rho - ledger.left
-                epsilon = accounting.epsilon_of(rho, ledger.delta - ledger.threshold_delta)
+                spent = entry | {"rho": ledger.rho - ledger.left, "running": False}
                 asked = [charge.step for charge in ledger.charges] == [REPEATS_STEP]
                 failed = "asked for the unit" if asked else "stopped"
-                book["releases"].append(entry | {"rho": rho, "epsilon": epsilon, "failed": failed})
+                book["releases"].append(spent | {"epsilon": _composed([spent]), "failed": failed})
         raise
+    with _editing(path) as book:
+        book["releases"] = [other for other in book["releases"] if other["id"] != entry["id"]]
+        book["releases"].append(entry | {"running": False})
 
 
 def _limit(path: Path, stored: float | None, asked: float | None) -> float | None:
@@ -78,12 +88,16 @@ def _limit(path: Path, stored: float | None, asked: float | None) -> float | Non
 def _total(releases: list[dict[str, Any]]) -> dict[str, Any]:
     """The total for the latest unit. A run that only stopped to ask for the unit does not count against another."""
     releases = [r for r in releases if r["failed"] != "asked for the unit" or r["unit"] == releases[-1]["unit"]]
-    epsilon, delta, rho, thresholds = (
-        math.fsum(release[key] for release in releases) for key in ("epsilon", "delta", "rho", "threshold_delta")
-    )
+    epsilon, delta = (math.fsum(release[key] for release in releases) for key in ("epsilon", "delta"))
     if len(releases) > 1:
-        epsilon = min(epsilon, accounting.epsilon_of(rho, delta - thresholds))
+        epsilon = min(epsilon, _composed(releases))
     return {"releases": len(releases), "epsilon": epsilon, "delta": delta}
+
+
+def _composed(releases: list[dict[str, Any]]) -> float:
+    rho = math.fsum(release["rho"] for release in releases if not release.get("order"))
+    sampled = [(release["order"], release["rho"]) for release in releases if release.get("order")]
+    return accounting.epsilon_of(rho, math.fsum(r["delta"] - r["threshold_delta"] for r in releases), sampled)
 
 
 @contextmanager

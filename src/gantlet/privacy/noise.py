@@ -1,20 +1,27 @@
 """The source of all privacy noise. No seed reaches it."""
 
+import math
 import os
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from opendp import domains, measurements, measures, metrics
 from opendp.mod import enable_features
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 Key = TypeVar("Key")
+
+_BLOCK = 1 << 17
+_ZEROS = memoryview(bytes(8 * _BLOCK))
 
 enable_features("contrib")
 
 
 class Noise:
-    """OpenDP's exact samplers, which draw from a cryptographic generator keyed by the operating system.
+    """OpenDP's exact samplers for integers, and AES for real numbers. The operating system keys both.
 
     A test may subclass this. A ledger with any other source guarantees nothing, and says so.
     """
@@ -34,6 +41,23 @@ class Noise:
         """The keys whose noisy weight reaches the threshold, with that weight."""
         noisy = self.gaussian(np.array(list(weights.values()), dtype=np.int64), scale)
         return {key: int(weight) for key, weight in zip(weights, noisy, strict=True) if weight >= threshold}
+
+    def add_normal(self, values: "Tensor", scale: float) -> None:
+        """Add Gaussian noise to a flat float32 or float64 tensor, in place.
+
+        Each draw comes from 64 bits of AES in counter mode under a fresh key. The noise is added in
+        double precision, and the sum is rounded to single: the gaps between the values that a draw
+        can take, which could betray the exact sum, are then far below the output's own.
+        """
+        import torch
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+        stream = Cipher(algorithms.AES(os.urandom(32)), modes.CTR(bytes(16))).encryptor()
+        for block in values.split(_BLOCK):
+            bits = torch.empty(len(block) + 2, dtype=torch.int64)
+            stream.update_into(_ZEROS[: 8 * len(block)], bits.numpy().view(np.uint8).data)
+            draws = bits[:-2].to(block.device).double().mul_(2.0**-63 * (1 - 2.0**-53)).erfinv_()
+            block.copy_(torch.add(block, draws, alpha=scale * math.sqrt(2), out=draws).float())
 
     def coins(self, count: int) -> np.ndarray:
         """Secret numbers, uniform from 0 up to 1."""

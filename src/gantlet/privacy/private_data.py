@@ -7,7 +7,7 @@ each value on its own, with the help of public facts only; the sensitivities her
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import polars as pl
@@ -15,6 +15,9 @@ import polars as pl
 from gantlet.data.table import Column, Table, encode
 from gantlet.privacy.ledger import Ledger
 from gantlet.privacy.private_marginals import PrivateMarginals, Views
+
+if TYPE_CHECKING:
+    from gantlet.privacy.private_tensors import PrivateTensors
 
 Binner = Callable[[pl.Series], np.ndarray]
 Keyer = Callable[[pl.Series], Sequence[pl.Series]]
@@ -145,6 +148,24 @@ class PrivateData:
         if self._people is not None or len(series) > 1:
             people, codes = np.divmod(np.unique(people.astype(np.int64) * len(keys) + codes), len(keys))
         return keys, people, codes, len(series)
+
+    def where(self, name: str, keep: Binner) -> Self:
+        """The rows whose value in this column is kept."""
+        column = self._table.columns[name]
+        kept = keep(column.values)[column.codes]
+        people = None if self._people is None else self._people[kept]
+        return type(self)(self._table.take(kept), self.ledger, people, self.limit)
+
+    def tensors(self, functions: Mapping[str, Binner], rows: float) -> "PrivateTensors":
+        """One tensor for each named column, whose function gives an array for each value. `rows` is the noisy size."""
+        import torch
+
+        from gantlet.data.tensors import Tensors
+        from gantlet.privacy.private_tensors import PrivateTensors
+
+        columns = [self._table.columns[name] for name in functions]
+        arrays = (function(own.values)[own.codes] for function, own in zip(functions.values(), columns, strict=True))
+        return PrivateTensors(Tensors.of(*map(torch.from_numpy, arrays)), self.ledger, rows, self._people, self.limit)
 
     def marginals(self, histograms: Mapping[str, Histogram], views: Views) -> PrivateMarginals:
         """The tables of each pair of columns, which are binned as given and seen through `views`."""

@@ -22,11 +22,14 @@ def render(report: Mapping[str, Any], summaries: Mapping[str, str]) -> str:
     )
     environment.filters |= {"percent": wording.percent, "thousands": "{:,}".format}
     columns = {column["name"]: column for column in report["utility"].get("columns", [])}
-    good, bad = wording.uses(report)
+    of_pictures = report["subject"] == "pictures"
+    good, bad = (wording.picture_uses if of_pictures else wording.table_uses)(report)
+    row = "picture" if of_pictures else "row"
     return environment.get_template("report.html").render(
         report,
         headline=wording.headline(report),
-        guarantee=wording.guarantee(report["privacy"]),
+        guarantee=wording.guarantee(report["privacy"], row),
+        row=row,
         good=good,
         bad=bad,
         summaries=summaries,

@@ -32,17 +32,19 @@ def headline(report: Mapping[str, Any]) -> str:
         )
     found = f"{count} of {attacks} told the people in the data from people who were not."
     if not privacy:
-        return f"{found} Do not publish this table as anonymous."
+        return f"{found} Do not publish this data as anonymous."
+    if privacy["epsilon"] is None:
+        return f"{found} The method has no guarantee, so the release was withheld."
     if report["epsilon_lower_bound"] > privacy["epsilon"]:
         return f"{found} That contradicts the stated epsilon, so the release was withheld."
     return f"{found} That is within what epsilon {privacy['epsilon']:g} allows; a smaller epsilon would allow less."
 
 
-def guarantee(privacy: Mapping[str, Any] | None) -> list[str]:
+def guarantee(privacy: Mapping[str, Any] | None, row: str) -> list[str]:
     if not privacy or privacy["guarantee"] != "dp":
-        return ["None that Gantlet can vouch for. The attacks in this report are the only evidence about this table."]
+        return ["None that Gantlet can vouch for. The attacks in this report are the only evidence about this data."]
     epsilon = privacy["epsilon"]
-    who = "any one row" if privacy["unit"] == "row" else f"all the rows of any one “{privacy['unit']}”"
+    who = f"any one {row}" if privacy["unit"] == "row" else f"all the {row}s of any one “{privacy['unit']}”"
     stated = f"Differential privacy, with epsilon {epsilon:g} and delta {privacy['delta']:g}."
     if epsilon <= 4:
         accuracy = math.ceil(100 * (math.exp(epsilon) + privacy["delta"]) / (math.exp(epsilon) + 1))
@@ -57,11 +59,33 @@ def guarantee(privacy: Mapping[str, Any] | None) -> list[str]:
             "At this epsilon the limit is weak: it does not rule out learning that a person is in the data.",
         ]
     if privacy["unit"] == "row":
-        lines.append("A person with several rows has less protection than this.")
+        lines.append(f"A person with several {row}s has less protection than this.")
     return lines
 
 
-def uses(report: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+def picture_uses(report: Mapping[str, Any]) -> tuple[list[str], list[str]]:
+    """What the pictures are good for, and what they are not."""
+    utility, good, bad = report["utility"], list[str](), list[str]()
+    if accuracy := utility.get("accuracy"):
+        synthetic, real, chance = accuracy["synthetic"]["share"], accuracy["real"]["share"], accuracy["chance"]
+        (good if synthetic - chance > 0.85 * (real - chance) > 0 else bad).append(
+            f"Training a classifier: it is right on {percent(synthetic)} of held-out real pictures, against "
+            f"{percent(real)} when trained on real ones."
+        )
+        (good if accuracy["recognised"] - chance > 0.85 * (real - chance) > 0 else bad).append(
+            f"Showing what a class looks like: a network trained on real pictures names the class of "
+            f"{percent(accuracy['recognised'])} of them."
+        )
+    if quality := utility.get("quality"):
+        synthetic, real = quality["synthetic"]["coverage"], quality["real"]["coverage"]
+        (good if synthetic > 0.7 * real else bad).append(
+            f"Showing the variety of real pictures: they come near {percent(synthetic)} of held-out ones, against "
+            f"{percent(real)} for other real pictures."
+        )
+    return good, [*bad, "Fine detail, rare findings, or any conclusion about a single case."]
+
+
+def table_uses(report: Mapping[str, Any]) -> tuple[list[str], list[str]]:
     """What the table is good for, and what it is not."""
     utility, good, bad = report["utility"], list[str](), list[str]()
     if columns := utility.get("columns"):

@@ -29,6 +29,11 @@ def plan_cells(domains: Sequence[Domain], noise: float, rows: float) -> tuple[li
     return [own[0] for own in nested], views
 
 
+def plain_cells(domains: Sequence[Domain], rows: float) -> list[np.ndarray]:
+    """Each bin's cell, for a network, which needs no views and can afford fewer cells than marginals can."""
+    return plan_cells(domains, noise=rows / 500, rows=rows)[0]
+
+
 def _groupings(domain: Domain, sizes: Sequence[int], least: float) -> list[np.ndarray]:
     """Nested groupings of the bins, finest first, with at most the given numbers of groups.
 

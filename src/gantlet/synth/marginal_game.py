@@ -10,12 +10,12 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Annotated
 
 import numpy as np
 import polars as pl
 
 from gantlet.data.domain import Domain
-from gantlet.data.errors import InputError
 from gantlet.data.threads import single_threaded
 from gantlet.privacy.learn_schema import LearnedSchema
 from gantlet.privacy.private_data import Histogram, PrivateData
@@ -32,21 +32,10 @@ _RATE = 0.2
 class Config:
     """`rounds` is the number of marginals measured; 0 lets it follow the budget and the table's size."""
 
-    rounds: int = 0
-    components: int = 512
-    shrinkage: float = 0.7
-    final_steps: int = 200
-
-    def __post_init__(self) -> None:
-        limits = {
-            "rounds": (0, 5000),
-            "components": (1, 10_000),
-            "shrinkage": (0, 10),
-            "final_steps": (1, 10**5),
-        }
-        for key, (low, high) in limits.items():
-            if not low <= getattr(self, key) <= high:
-                raise InputError(f"The setting {key} must be from {low} to {high}, not {getattr(self, key)}.")
+    rounds: Annotated[int, 0, 5000] = 0
+    components: Annotated[int, 1, 10_000] = 512
+    shrinkage: Annotated[float, 0, 10] = 0.7
+    final_steps: Annotated[int, 1, 100_000] = 200
 
 
 def fit(

@@ -1,6 +1,5 @@
 """A fitted table synthesizer. All that it holds may be published."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,13 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
 
-from gantlet.data.domain import PLACEHOLDERS, Domain, to_ticks
+from gantlet.data.domain import PLACEHOLDERS, Domain, restore_columns, store_columns, to_ticks
 from gantlet.data.errors import InputError, listing
 from gantlet.data.frames import spell
 from gantlet.data.kinds import Style
+from gantlet.data.model_files import read_model, write_model
 from gantlet.data.rules import Rule, constant
 from gantlet.data.table import MAX_CELLS, MAX_ROWS, Column, Form, Table, find_name
 from gantlet.data.write import EXCEL_ROWS
@@ -131,32 +129,25 @@ class TableModel:
         }
         if generator.coefficients is not None:
             arrays["coefficients"] = generator.coefficients
-        for at, (domain, cells) in enumerate(zip(self.domains, self.cells, strict=True)):
-            arrays |= {f"{at}.{key}": array for key, array in {**domain.arrays(), "cells": cells}.items()}
+        columns, own = store_columns(self.domains, self.cells)
         description = {
             "format": FORMAT,
             "version": VERSION,
             "rows": self.rows,
             "form": asdict(self.form),
-            "columns": [domain.describe() for domain in self.domains],
+            "columns": columns,
             "target": generator.target,
             "rules": [asdict(rule) for rule in self.rules],
         }
-        (folder / "model.safetensors").write_bytes(save({k: np.ascontiguousarray(a) for k, a in arrays.items()}))
-        (folder / "model.json").write_text(json.dumps(description, indent=1, ensure_ascii=False), "utf-8")
+        write_model(folder, description, arrays | own)
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        try:
-            description = json.loads((folder / "model.json").read_text("utf-8"))
-            if (description["format"], description["version"]) != (FORMAT, VERSION):
-                raise ValueError(f"it is {description['format']} version {description['version']}; upgrade Gantlet")
-            arrays = load_file(folder / "model.safetensors")
-            columns = range(len(description["columns"]))
-            own = [{key: arrays[f"{at}.{key}"] for key in ("lows", "highs", "counts", "variances")} for at in columns]
+        with read_model(folder, FORMAT, VERSION) as (description, arrays):
+            domains, cells = restore_columns(description["columns"], arrays)
             return cls(
-                domains=list(map(Domain.restore, description["columns"], own)),
-                cells=[arrays[f"{at}.cells"] for at in columns],
+                domains=domains,
+                cells=cells,
                 generator=Generator(
                     weights=arrays["weights"],
                     probabilities=arrays["probabilities"],
@@ -168,10 +159,6 @@ class TableModel:
                 form=Form(**description["form"]),
                 rows=description["rows"],
             )
-        except FileNotFoundError as error:
-            raise InputError(f"{folder} holds no model; name the public folder of a release.") from error
-        except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-            raise InputError(f"Cannot open the model in {folder}: {error}.") from error
 
 
 def most_rows(columns: int, form: Form) -> int:

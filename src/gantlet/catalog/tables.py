@@ -1,22 +1,17 @@
-"""The table of methods. It imports none of them until one is run."""
-
-import dataclasses
-import pkgutil
-from collections.abc import Mapping
-from typing import Any
+"""The rows for tables: their synthesizer, and the attacks on synthetic data."""
 
 from gantlet.contracts import Method
-from gantlet.data.errors import InputError, listing
 
 TABLE_SYNTHESIZER = "table synthesizer"
 TABLE_ATTACK = "table attack"
+SAMPLE_ATTACK = "table and image attack"
 
 
 def _attack(name: str, module: str, paper: str, summary: str, departures: str = "") -> Method:
     recipe = f"gantlet.attacks.{module}:{name.upper().replace('-', '_')}"
     return Method(
         name=name,
-        family=TABLE_ATTACK,
+        family=SAMPLE_ATTACK if name in ("copy-check", "gan-leaks", "domias") else TABLE_ATTACK,
         guarantee="none",
         paper=paper,
         summary=summary,
@@ -40,7 +35,7 @@ METHODS = (
         "copy-check",
         "membership",
         "Distance to closest record (Park et al. 2018)",
-        "Looks for exact and near copies of a person's row, ignoring identifiers.",
+        "Looks for exact and near copies of a person's record, ignoring identifiers.",
     ),
     _attack(
         "hitting-rate",
@@ -60,14 +55,14 @@ METHODS = (
         "gan-leaks",
         "membership",
         "Chen et al. 2020",
-        "Asks whether a synthetic row is nearer to a person than other real people are.",
+        "Asks whether a synthetic record is nearer to a person than other real people are.",
         "The reference is real rows, not a second generator.",
     ),
     _attack(
         "domias",
         "membership",
         "van Breugel et al. 2023",
-        "Asks whether synthetic rows crowd around a person more than real rows do.",
+        "Asks whether synthetic records crowd around a person more than real ones do.",
         "Densities are kernel estimates from the nearest rows.",
     ),
     _attack(
@@ -89,34 +84,3 @@ METHODS = (
         "Uses the synthetic rows to join two halves of a person's record.",
     ),
 )
-
-
-def of_family(family: str) -> list[Method]:
-    return [method for method in METHODS if method.family == family]
-
-
-def find(name: str, family: str) -> Method:
-    choices = {method.name: method for method in of_family(family)}
-    if name not in choices:
-        raise InputError(f"There is no {family} named {name!r}. The choices are {listing(choices)}.")
-    return choices[name]
-
-
-def recipe(method: Method) -> Any:
-    return pkgutil.resolve_name(method.recipe)
-
-
-def configure(method: Method, settings: Mapping[str, object]) -> Any:
-    """The method's frozen config, with each setting converted to its field's type."""
-    config = pkgutil.resolve_name(method.config) if method.config else None
-    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(config)} if config else {}
-    values = {}
-    for key, value in settings.items():
-        if key not in types:
-            known = f"Its settings are {listing(types)}." if types else "It has none."
-            raise InputError(f"{method.name} has no setting {key!r}. {known}")
-        try:
-            values[key] = types[key](str(value))
-        except ValueError as error:
-            raise InputError(f"The setting {key} should be of type {types[key].__name__}, not {value!r}.") from error
-    return config(**values) if config else None

@@ -1,0 +1,57 @@
+"""The table of methods. It imports none of them until one is run."""
+
+import dataclasses
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, get_args
+
+from gantlet.catalog import neural, tables
+from gantlet.catalog.neural import CLASSIFIER, GENERATOR, IMAGE_GENERATOR
+from gantlet.catalog.tables import SAMPLE_ATTACK, TABLE_ATTACK, TABLE_SYNTHESIZER
+from gantlet.contracts import Method
+from gantlet.data.errors import InputError, listing
+
+__all__ = ["CLASSIFIER", "GENERATOR", "IMAGE_GENERATOR", "SAMPLE_ATTACK", "TABLE_ATTACK", "TABLE_SYNTHESIZER"]
+
+METHODS = tables.METHODS + neural.METHODS
+
+_TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def of_family(*families: str) -> list[Method]:
+    return [method for method in METHODS if method.family in families]
+
+
+def find(name: str, *families: str) -> Method:
+    choices = {method.name: method for method in of_family(*families)}
+    if name not in choices:
+        other = next((method for method in METHODS if method.name == name), None)
+        cause = f"{name} is of the family {other.family!r}" if other else f"There is no {families[0]} named {name!r}"
+        raise InputError(f"{cause}. The choices here are {listing(choices)}.")
+    return choices[name]
+
+
+def recipe(method: Method) -> Any:
+    return pkgutil.resolve_name(method.recipe)
+
+
+def configure(method: Method, settings: Mapping[str, object]) -> Any:
+    """The method's frozen config. A field's type is bool, or a number `Annotated` with its lowest and highest."""
+    config = pkgutil.resolve_name(method.config) if method.config else None
+    types: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(config)} if config else {}
+    if unknown := [key for key in settings if key not in types]:
+        known = f"Its settings are {listing(types)}." if types else "It has none."
+        raise InputError(f"{method.name} has no setting {unknown[0]!r}. {known}")
+    values = {key: _setting(key, types[key], value) for key, value in {**method.preset, **settings}.items()}
+    return config(**values) if config else None
+
+
+def _setting(key: str, annotation: Any, value: object) -> Any:
+    kind, *limits = get_args(annotation) or [annotation]
+    try:
+        converted = _TRUTHS[str(value).lower()] if kind is bool else kind(str(value))
+    except (KeyError, ValueError) as error:
+        raise InputError(f"The setting {key} should be of type {kind.__name__}, not {value!r}.") from error
+    if limits and not limits[0] <= converted <= limits[1]:
+        raise InputError(f"The setting {key} must be from {limits[0]} to {limits[1]}, not {value}.")
+    return converted

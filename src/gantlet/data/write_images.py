@@ -1,0 +1,56 @@
+"""Write pictures as an `.npz` file, a folder of PNG files, or one sheet."""
+
+import base64
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gantlet.data.images import to_picture
+
+
+@dataclass(frozen=True)
+class Images:
+    """`images` are bytes, as count, height, width and channels. `names` has each one's class, and `labels` its code.
+
+    An integer label is a position in `class_names`, where that is given. Without classes, all three are None.
+    """
+
+    images: np.ndarray
+    labels: np.ndarray | None = None
+    names: np.ndarray | None = None
+    class_names: Sequence[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.images)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"images": self.images, "labels": self.labels, "class_names": self.class_names}
+        return {key: np.asarray(own) for key, own in arrays.items() if own is not None}
+
+    def write(self, path: Path) -> None:
+        """To an `.npz` file, or for any other name to a new folder with a subfolder for each class."""
+        if path.suffix.lower() == ".npz":
+            with path.open("wb") as file:
+                np.savez(file, allow_pickle=False, **self.arrays())
+            return
+        names = np.full(len(self), "") if self.names is None else self.names
+        for name in np.unique(names):
+            (folder := path / _folder_name(name)).mkdir(parents=True, exist_ok=True)
+            for at in np.flatnonzero(names == name):
+                to_picture(self.images[at]).save(folder / f"{at:0{len(str(len(self)))}}.png", compress_level=1)
+
+
+def _folder_name(name: str) -> str:
+    """A class's name, in which nothing can lead out of the folder or hide it."""
+    return re.sub(r'[\x00-\x1f<>:"/\\|?*%]|^\.|[. ]$', lambda odd: f"%{ord(odd[0]):02X}", name)[:120]
+
+
+def data_uri(frames: np.ndarray) -> str:
+    """Pictures side by side, as a PNG that a page can hold."""
+    file, gaps = io.BytesIO(), np.pad(frames, ((0, 0), (0, 0), (0, 1), (0, 0)), constant_values=255)
+    to_picture(np.hstack(list(gaps))[:, :-1]).save(file, "PNG")
+    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()

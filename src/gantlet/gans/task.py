@@ -1,0 +1,52 @@
+"""What a generative recipe is given."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from gantlet.data.errors import InputError
+from gantlet.data.tensors import Batch, Tensors
+from gantlet.engine.run import Run
+from gantlet.engine.train import Data
+from gantlet.nets.spaces import Space
+from gantlet.privacy.private_tensors import PrivateTensors
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """A batch of `data` is rows of the `space` and their classes. `counts` is the noisy size of each class.
+
+    `public` holds rows that the user has declared free to use.
+    """
+
+    space: Space
+    data: Data
+    counts: Tensor
+    run: Run
+    public: Tensors | None = None
+
+    @property
+    def classes(self) -> int:
+        return len(self.counts)
+
+    @property
+    def private(self) -> PrivateTensors:
+        if not isinstance(self.data, PrivateTensors):
+            raise InputError("This method spends a privacy budget, so it needs private data.")
+        return self.data
+
+    def labels(self, rows: int) -> Tensor:
+        """Classes for fakes, drawn from the noisy counts and so never from the data."""
+        return torch.multinomial(self.counts, rows, replacement=True).to(self.run.device)
+
+    def conditional(self, wanted: bool) -> "Task":
+        """This task, or one in which every row is of one class."""
+        if wanted:
+            return self
+        public = self.public and self.public.map(_unlabelled)
+        return replace(self, data=self.data.map(_unlabelled), counts=self.counts.sum()[None], public=public)
+
+
+def _unlabelled(rows: Tensor, labels: Tensor) -> Batch:
+    return rows, torch.zeros_like(labels)

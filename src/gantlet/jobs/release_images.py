@@ -1,0 +1,121 @@
+"""Release synthetic pictures."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from gantlet import catalog
+from gantlet.data.classes import Classes
+from gantlet.data.errors import InputError
+from gantlet.data.images import MAX_IMAGES, Pictures
+from gantlet.data.tensors import Tensors
+from gantlet.data.write_images import Images
+from gantlet.engine.run import Run
+from gantlet.gans.task import Task
+from gantlet.jobs.image_input import ImageInput, Labelled, Protected, read_pictures
+from gantlet.jobs.options import PathLike, ReleaseOptions, generator
+from gantlet.jobs.result import Release
+from gantlet.jobs.spending import open_ledger, spending
+from gantlet.nets.generators import Sampler
+from gantlet.synth.image_model import ImageModel, check_count, most_images
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageRelease(Release):
+    model: ImageModel = field(repr=False)
+    images: Images | None = field(default=None, repr=False)
+
+    @cached_property
+    def synthetic(self) -> Images:
+        """The released pictures. A release that was loaded from a folder draws fresh ones."""
+        return self.sample(self.model.rows) if self.images is None else self.images
+
+    @property
+    def contents(self) -> str:
+        return f"{len(self.synthetic):,} synthetic pictures"
+
+    def sample(
+        self, n: int, *, where: Mapping[Any, object] | None = None, seed: int | None = None, device: str = "auto"
+    ) -> Images:
+        """Fresh pictures, at no cost in privacy. `where={"class": name}` gives those of one class."""
+        return self.model.sample(n, generator(seed), Run.on(device), where)
+
+    def _write(self, public: Path) -> None:
+        self.synthetic.write(public / "synthetic.npz")
+        if self.model.as_folder:
+            self.synthetic.write(public / "synthetic")
+        self.model.save(public)
+
+
+def release_images(data: Any, out: PathLike | None, chosen: ReleaseOptions) -> ImageRelease:
+    method = chosen.find_method("wavelet-mixture", catalog.IMAGE_GENERATOR, catalog.GENERATOR)
+    ledger, config = open_ledger(method, chosen), catalog.configure(method, chosen.settings)
+    if chosen.rows is not None and not 1 <= chosen.rows <= MAX_IMAGES:
+        raise InputError(f"The number of pictures must be from 1 to {MAX_IMAGES:,}, not {chosen.rows:,}.")
+    source = ImageInput.read(data, chosen)
+    public = None if chosen.public is None else read_pictures(chosen.public, chosen, "--public")
+
+    inputs = [source.identity, public and [public.frames, public.facts]]
+    with spending(method, ledger, chosen, unit=source.unit, out=out, inputs=inputs) as budget:
+        assert budget.run
+        protected = source.protect(ledger, chosen.audit and source.holdout is None, budget.run.device)
+        check_count(chosen.rows or 1, protected.space)
+        task = Task(
+            space=protected.space,
+            data=protected.data if method.guarantee == "dp" else protected.data.unprotected(),
+            counts=torch.tensor(protected.counts, dtype=torch.float32),
+            run=budget.run,
+            public=None if public is None else _public_rows(public, protected, budget.run),
+        )
+        model, notes = _model(catalog.recipe(method)(task, config), protected, source.pictures.from_folder)
+        images = model.sample(chosen.rows or model.rows, budget.rng, budget.run)
+        unprotected = source.public + ["the data given as --public"] * (public is not None)
+        privacy = budget.privacy(unprotected, protected.data.limit)
+        notes = [*protected.notes, *notes, *budget.notes]
+        result = ImageRelease(model=model, privacy=privacy, images=images, notes=notes, ledger_total=budget.total)
+        if not chosen.audit:
+            return result
+        from gantlet.jobs.audit_images import audit_pictures
+
+        people, classes = protected.people, protected.classes
+        if source.holdout is not None:
+            controls = Labelled.of(source.holdout, protected.space, classes, source.unit)
+        else:
+            assert people.holdout is not None
+            controls = protected.raw_rows(people.holdout)
+        places = (
+            classes.places(images.names.tolist()) if model.classes is classes and images.names is not None else None
+        )
+        synthetic = Labelled(images.images, np.full(len(images), -1) if places is None else places)
+        sets = (protected.raw_rows(people.training), controls, synthetic)
+        report = audit_pictures(sets, classes, replace(budget.run, checkpoint=None), budget.rng, None, privacy, notes)
+        return result.audited(report, out, chosen.force)
+
+
+def _public_rows(public: Pictures, protected: Protected, run: Run) -> Tensors:
+    """Public pictures of other classes get one of ours at random, so that they still teach what pictures look like."""
+    rows = Labelled.of(public, protected.space, protected.classes)
+    places = torch.from_numpy(rows.places)
+    places = torch.where(places < 0, torch.randint_like(places, len(protected.classes)), places)
+    stored = Tensors.of(torch.from_numpy(rows.pixels).to(run.device), places.to(run.device))
+    return stored.map(lambda pixels, labels: (protected.space.decode(pixels), labels))
+
+
+def _model(sampler: Sampler, protected: Protected, as_folder: bool) -> tuple[ImageModel, list[str]]:
+    classes: Classes | None = protected.classes if protected.labelled else None
+    counts, notes = protected.counts.tolist(), []
+    if sampler.coded:
+        classes = Classes(list(range(sampler.classes)), [f"code {code}" for code in range(sampler.classes)])
+        counts, notes = [1.0] * sampler.classes, ["The labels are the generator's own codes, not the data's classes."]
+    elif sampler.classes != len(counts):
+        classes, counts = None, [1.0]
+        notes = ["The method ignored the classes, so the pictures have none. --set conditional=true keeps them."]
+    rows = int(np.clip(protected.data.rows * protected.people.growth, 1, most_images(protected.space)))
+    return ImageModel(
+        sampler=sampler, space=protected.space, classes=classes, counts=counts, rows=rows, as_folder=as_folder
+    ), notes

@@ -1,0 +1,92 @@
+"""Train a private classifier on pictures or on a table."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from gantlet import catalog
+from gantlet.data.classes import Classes
+from gantlet.data.domain import PLACEHOLDERS
+from gantlet.data.errors import InputError
+from gantlet.data.images import CLASS
+from gantlet.data.sources import is_images
+from gantlet.engine.run import Run
+from gantlet.jobs.image_input import ImageInput
+from gantlet.jobs.options import PathLike, TrainOptions
+from gantlet.jobs.predict import Classifier, network, resolve
+from gantlet.jobs.spending import open_ledger, spending
+from gantlet.jobs.table_input import TableInput
+from gantlet.learn.stored_classifier import StoredClassifier
+from gantlet.learn.table_cells import TableCells
+from gantlet.nets.spaces import ImageSpace
+from gantlet.privacy.ledger import Ledger
+from gantlet.privacy.private_tensors import PrivateTensors
+from gantlet.synth.cells import plain_cells
+
+Prepared = tuple[PrivateTensors, ImageSpace | TableCells, Classes, list[str]]
+
+
+def train(data: Any, out: PathLike | None = None, **options: Any) -> Classifier:
+    """Train a differentially private classifier of pictures' classes, or of a table's `target` column.
+
+    `options` are the fields of `TrainOptions`. With `out`, the result is also saved there, and a run
+    that is interrupted resumes from there.
+    """
+    chosen = TrainOptions(**options)
+    chosen.check_output(out, data)
+    method = chosen.find_method("dp-sgd", catalog.CLASSIFIER)
+    ledger, config = open_ledger(method, chosen), catalog.configure(method, chosen.settings)
+    factory = resolve(chosen.model)
+    source = ImageInput.read(data, chosen) if is_images(data) else TableInput.read(data, chosen)
+    if isinstance(source, TableInput) and source.target is None:
+        raise InputError("Name the column to predict with --target.")
+
+    inputs = [source.identity, getattr(factory, "__qualname__", None)]
+    with spending(method, ledger, chosen, unit=source.unit, out=out, inputs=inputs) as budget:
+        assert budget.run
+        prepare = _pictures if isinstance(source, ImageInput) else _table
+        rows, described, classes, notes = prepare(source, ledger, budget.run)  # type: ignore[arg-type]
+        if len(classes) < 2:
+            raise InputError("Fewer than two classes have enough people to be named, so there is nothing to predict.")
+        net = network(described if isinstance(described, ImageSpace) else described.space, len(classes), factory)
+        catalog.recipe(method)(net, rows, len(classes), config, budget.run)
+        target = source.target if isinstance(source, TableInput) else CLASS
+        model = StoredClassifier(net=net, inputs=described, classes=classes, target=str(target), own=bool(factory))
+        public = source.public + ["the model's design and first weights"] * bool(factory)
+        result = Classifier(model=model, privacy=budget.privacy(public, rows.limit), ledger_total=budget.total)
+        if source.holdout is not None:
+            notes.append(f"On the holdout, the accuracy is {result.accuracy(source.holdout, budget.run):.1%}.")
+        result = replace(result, notes=[*notes, *budget.notes])
+    if out is not None:
+        result.save(out, force=chosen.force)
+    return result
+
+
+def _pictures(source: ImageInput, ledger: Ledger, run: Run) -> Prepared:
+    protected = source.protect(ledger, False, run.device)
+    return protected.data, protected.space, protected.classes, list(protected.notes)
+
+
+def _table(source: TableInput, ledger: Ledger, run: Run) -> Prepared:
+    run.progress("Learning the columns", 0)
+    people, learned = source.protect(ledger, withhold=False)
+    target = next(domain for domain in learned.domains if domain.name == source.target)
+    features = [domain for domain in learned.domains if domain is not target and domain.type not in PLACEHOLDERS]
+    if None in target.labels:
+        raise InputError(
+            f"--target: {target.name!r} has a range of values, and a classifier needs classes. "
+            'If it has few values, give it type = "category" in a schema.'
+        )
+    if not features:
+        raise InputError("Besides the target there are only identifiers, names and free text to learn from.")
+    inputs = TableCells(features, plain_cells(features, learned.rows))
+    both = TableCells([*features, target], [*inputs.cells, np.arange(len(target))])
+
+    def batch(stored: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        stored = stored.to(run.device).long()
+        return inputs.space.decode(stored[:, :-1]), stored[:, -1]
+
+    classes = Classes.of(list(map(str, target.labels)), {}, as_text=True)
+    return both.private(people.data, learned.rows).map(batch), inputs, classes, [*source.table.notes, *people.notes]

@@ -1,0 +1,1 @@
+"""Classifiers, as games of one player."""

@@ -1,0 +1,1 @@
+"""Networks, and the spaces that their rows live in."""

@@ -1,0 +1,1 @@
+"""Sums of gradients that are clipped row by row."""

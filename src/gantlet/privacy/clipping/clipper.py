@@ -1,0 +1,215 @@
+"""The sum of a batch's gradients, with each row's clipped over all parameters and all terms of its loss."""
+
+import math
+import warnings
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from gantlet.data.errors import InputError
+from gantlet.data.tensors import Tensors
+from gantlet.privacy.clipping import checks
+from gantlet.privacy.clipping.checks import Loss, one_a_row, seeded
+from gantlet.privacy.clipping.layers import Unsupported
+from gantlet.privacy.clipping.row_gradients import Explicit, Factored
+from gantlet.privacy.clipping.rules import Recording
+from gantlet.privacy.clipping.tape import Tape
+
+Gradients = dict[int, Explicit | Factored]
+
+_MARGIN = 1 - 2.0**-10  # Rows are clipped this far inside the bound, which leaves room for rounding in the sum.
+_CHUNK_BYTES = {"cpu": 24 << 20, "cuda": 1 << 30}  # Activations held at a time. A processor keeps them in cache.
+
+
+class Clipper:
+    """`loss` takes a batch's tensors and gives one value a row. `groups` numbers each trained parameter's bound.
+
+    Rows go through in chunks of one fixed size. Kernels round differently for different sizes, and
+    a row's gradient must not depend on how many others were sampled.
+    """
+
+    def __init__(
+        self,
+        module: nn.Module,
+        loss: Loss,
+        *,
+        most_rows: int,
+        groups: Sequence[int] | None = None,
+        bfloat16: bool = False,
+    ) -> None:
+        self.parameters = trained(module)
+        self._module, self._loss, self._most_rows, self._bfloat16 = module, loss, most_rows, bfloat16
+        self._groups = list(groups or [0] * len(self.parameters))
+        self._device = self.parameters[0].device
+        self._layers: dict[Hashable, Any] = {}
+        self._way: Callable[[Sequence[Tensor]], Gradients] = self._one_pass
+        self._chunk = 0
+
+    @property
+    def way(self) -> str:
+        """How the rows' gradients are found: `one pass`, `vectorised` (torch.func) or `row by row`."""
+        return self._way.__name__.strip("_").replace("_", " ")
+
+    def add(self, totals: Sequence[Tensor], rows: Tensors, picks: Tensor, bounds: Tensor) -> Tensor:
+        """Add the picked rows' clipped gradients to `totals`. Returns their norms, as groups by rows.
+
+        A row whose gradient is not finite adds nothing.
+        """
+        checks.check_layers(self._module)
+        self.prepare(rows)
+        self._layers.clear()
+        norms = [bounds.new_empty(len(bounds), 0)]
+        for start in range(0, len(picks), self._chunk or 1):
+            count = min(self._chunk, len(picks) - start)
+            gradients = self._gradients(self._batch(rows, picks[start : start + count], self._chunk))
+            with _full_precision(self._device):
+                own = self._norms(gradients, len(bounds), self._chunk)
+                finite = own.isfinite().all(0)
+                scales = (bounds[:, None] * _MARGIN / own).clamp_(max=1).masked_fill_(~finite, 0)
+                scales[:, count:] = 0
+                kept = None if finite.all() else finite
+                for place, gradient in gradients.items():
+                    gradient.add_to(totals[place], scales[self._groups[place]], kept)
+            norms.append(own[:, :count])
+        return torch.cat(norms, 1)
+
+    def _norms(self, gradients: Gradients, groups: int, rows: int) -> Tensor:
+        squares = torch.zeros(groups, rows, device=self._device)
+        for place, gradient in gradients.items():
+            squares[self._groups[place]] += gradient.squared_norms()
+        return squares.sqrt_()
+
+    def _batch(self, rows: Tensors, picks: Tensor, size: int) -> list[Tensor]:
+        padded = picks.repeat(-(-size // len(picks)))[:size]
+        return [own.to(self._device) for own in rows.take(padded)]
+
+    def _losses(self, batch: Sequence[Tensor]) -> Tensor:
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False):
+            return self._loss(*batch)
+
+    def _gradients(self, batch: Sequence[Tensor]) -> Gradients:
+        try:
+            with torch.enable_grad():
+                return self._way(batch)
+        except Unsupported as error:
+            raise InputError("The model uses its parameters in another way than when it was checked.") from error
+
+    def _taped(self, batch: Sequence[Tensor], loss: Loss, alone: int | None = None) -> tuple[Tensor, Gradients]:
+        tape = Tape(self.parameters, len(batch[0]), self._layers, alone)
+        with Recording(tape):
+            losses = one_a_row(loss(*batch), tape.rows)
+        with torch.autocast(self._device.type, enabled=False):
+            return losses.detach(), tape.close(losses)
+
+    def _one_pass(self, batch: Sequence[Tensor]) -> Gradients:
+        return self._taped(batch, lambda *own: self._losses(own))[1]
+
+    def _vectorised(self, batch: Sequence[Tensor]) -> Gradients:
+        holder = _Holder(self._module, self._loss)
+        weights = {name: own.detach() for name, own in holder.named_parameters() if own.requires_grad}
+
+        def loss(weights: dict[str, Tensor], *row: Tensor) -> Tensor:
+            return torch.func.functional_call(holder, weights, tuple(own[None] for own in row)).sum()
+
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Notes on slow kernels.
+            found = torch.func.vmap(torch.func.grad(loss), (None, *[0] * len(batch)), randomness="different")(
+                weights, *batch
+            )
+        return {at: Explicit.like(self.parameters[at], [own]) for at, own in enumerate(found.values())}
+
+    def _row_by_row(self, batch: Sequence[Tensor]) -> Gradients:
+        rows = zip(*(own.split(1) for own in batch), strict=True)
+        found = [torch.autograd.grad(self._loss(*row).sum(), self.parameters, materialize_grads=True) for row in rows]
+        stacks = (torch.stack([own.to_dense() for own in parts]) for parts in zip(*found, strict=True))
+        return {at: Explicit.like(self.parameters[at], [own]) for at, own in enumerate(stacks)}
+
+    def prepare(self, rows: Tensors) -> None:
+        """Check the model on a few rows, and choose the fastest way that is right for it."""
+        if self._chunk or not len(rows):
+            return
+        picks = torch.linspace(0, len(rows) - 1, 7, dtype=torch.float64).long()
+        with checks.unchanging(self._module), seeded(0, self._device), torch.enable_grad():
+            size = self._fitting(_saved_bytes(self._loss, self._batch(rows, picks, 16), self._batch(rows, picks, 32)))
+            batch = self._batch(rows, picks, size)
+            if not self._one_pass_holds(batch, checks.check_rows_apart(self._module, self._loss, batch)):
+                size = min(size, self._fitting(sum(own.nbytes for own in self.parameters) // 8))
+                self._way = self._vectorised
+                try:
+                    self._vectorised([own[:2] for own in batch])
+                except (RuntimeError, NotImplementedError):  # Recurrent layers, autograd.grad, control flow.
+                    self._way = self._row_by_row
+        self._chunk = size
+
+    def _fitting(self, bytes_a_row: int) -> int:
+        """A chunk's rows: few enough to fit, and such that a usual batch needs little padding."""
+        chunks = math.ceil(self._most_rows * bytes_a_row / _CHUNK_BYTES.get(self._device.type, 1 << 28)) or 1
+        return 16 * math.ceil(self._most_rows / chunks / 16)
+
+    def _one_pass_holds(self, batch: Sequence[Tensor], losses: Tensor) -> bool:
+        """Whether the tape gives the same losses, and at every layer the first axis holds rows that stay apart."""
+
+        def run(alone: int | None) -> tuple[Tensor, Tensor]:
+            with seeded(0, self._device):
+                found, gradients = self._taped([own.clone() for own in batch], self._loss, alone)
+            return found, self._norms(gradients, max(self._groups) + 1, len(found))
+
+        try:
+            taped, norms = run(None)
+            alone = {kept: run(kept) for kept in (0, len(losses) - 1)}
+        except (Unsupported, RuntimeError, ValueError, TypeError, IndexError):
+            return False
+        return checks.same(losses, taped) and all(
+            checks.same(taped[kept], own[kept]) and checks.same(norms[:, kept], own_norms[:, kept])
+            for kept, (own, own_norms) in alone.items()
+        )
+
+
+class _Holder(nn.Module):
+    """Lets `torch.func` swap a module's weights while a loss that refers to the module runs."""
+
+    def __init__(self, module: nn.Module, loss: Loss) -> None:
+        super().__init__()
+        self.module, self._loss = module, [loss]
+
+    def forward(self, *batch: Tensor) -> Tensor:
+        return self._loss[0](*batch)
+
+
+def trained(module: nn.Module) -> list[nn.Parameter]:
+    parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+    if not parameters:
+        raise InputError("The model has no parameters to train.")
+    if any(nn.parameter.is_lazy(own) or own.dtype not in (torch.float32, torch.float64) for own in parameters):
+        raise InputError("Private training needs initialised float32 or float64 parameters.")
+    return parameters
+
+
+def _saved_bytes(loss: Loss, small: Sequence[Tensor], large: Sequence[Tensor]) -> int:
+    """What autograd keeps for each further row."""
+    totals = []
+    for batch in (small, large):
+        sizes: list[int] = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda own, sizes=sizes: sizes.append(own.nbytes) or own.detach(),  # type: ignore[misc]
+            lambda own: own,
+        ):
+            one_a_row(loss(*batch), len(batch[0]))
+        totals.append(sum(sizes))
+    return max(totals[1] - totals[0], 0) // (len(large[0]) - len(small[0]))
+
+
+@contextmanager
+def _full_precision(device: torch.device) -> Iterator[None]:
+    """Keep float32 products from running in a shorter format, whatever the caller has set."""
+    with ExitStack() as stack:
+        stack.enter_context(torch.autocast(device.type, enabled=False))
+        stack.enter_context(torch.no_grad())
+        if (precision := torch.get_float32_matmul_precision()) != "highest":
+            stack.callback(torch.set_float32_matmul_precision, precision)
+            torch.set_float32_matmul_precision("highest")
+        if device.type == "cuda":
+            stack.enter_context(torch.backends.cudnn.flags(enabled=True, allow_tf32=False))
+        yield
