@@ -1,4 +1,4 @@
-"""Tables and noise sources for the tests."""
+"""Tables, pictures and noise sources for the tests."""
 
 import functools
 import hashlib
@@ -105,9 +105,17 @@ def noisy_copies(frame, rng, noise=0.02):
     return copies
 
 
-@functools.cache
-def real_table(name):
+def _real_data():
     folder = os.environ.get("GANTLET_SHARED")
     if not folder:
-        pytest.skip("needs real data: set GANTLET_SHARED to the folder that holds data/tables")
-    return as_text(Path(folder) / "data" / "tables" / f"{name}.csv.gz")
+        pytest.skip("needs real data: set GANTLET_SHARED to the folder that holds data/")
+    return Path(folder) / "data"
+
+
+@functools.cache
+def real_table(name):
+    return as_text(_real_data() / "tables" / f"{name}.csv.gz")
+
+
+def real_images(name):
+    return _real_data() / "images" / f"{name}.npz"

@@ -5,12 +5,12 @@ writes the same files, and each mechanism's exact input has moved by at most its
 """
 
 import dataclasses
-from statistics import NormalDist
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import SeededNoise, digests, patients, quick_release
+from replaying import Recorder, Replayer, check_charge
+from support import digests, patients, quick_release
 
 import gantlet
 from gantlet.data import dates
@@ -19,63 +19,6 @@ from gantlet.privacy import accounting, learn_schema, people, private_data, priv
 from gantlet.privacy.ledger import Ledger
 
 ROWS = 4000
-
-
-class Recorder(SeededNoise):
-    def __init__(self):
-        super().__init__(1)
-        self.calls = []
-
-    def _answer(self, exact, scale, compute):
-        self.calls.append((exact, scale, compute()))
-        return self.calls[-1][2]
-
-    def gaussian(self, counts, scale):
-        return self._answer(counts.copy(), scale, lambda: SeededNoise.gaussian(self, counts, scale))
-
-    def select(self, scores, scale):
-        return self._answer(scores.copy(), scale, lambda: SeededNoise.select(self, scores, scale))
-
-    def survivors(self, weights, scale, threshold):
-        return self._answer(dict(weights), scale, lambda: SeededNoise(2).survivors(weights, scale, threshold))
-
-
-class Replayer(Recorder):
-    """Its coins are the recorder's, so the people whom both tables have are treated alike."""
-
-    def __init__(self, recorded):
-        super().__init__()
-        self._recorded = recorded
-
-    def _answer(self, exact, scale, compute):
-        assert len(self.calls) < len(self._recorded), "the neighbour ran more mechanisms"
-        before, scale_before, answer = self._recorded[len(self.calls)]
-        assert scale == scale_before and type(exact) is type(before), "the neighbour ran another mechanism"
-        if isinstance(exact, dict):
-            answer = {key: answer[key] for key in [*exact, *answer] if key in answer}  # In the neighbour's order.
-        else:
-            assert exact.shape == before.shape, "the neighbour asked another question"
-        self.calls.append((exact, scale, answer))
-        return answer
-
-
-def check_charge(charge, before, after, scale):
-    """Returns how far the input moved, as a share of the sensitivity."""
-    assert scale == charge.scale
-    if charge.mechanism == "exponential":
-        assert (2 * charge.sensitivity / scale) ** 2 / 8 == pytest.approx(charge.rho)
-        moved = np.abs(after - before).max()
-    else:
-        assert charge.sensitivity**2 / (2 * scale**2) == pytest.approx(charge.rho)
-        if charge.mechanism == "gaussian-threshold":
-            unshared = [before.get(key) or after[key] for key in before.keys() ^ after.keys()]
-            escapes = sum(NormalDist().cdf((weight + 1 - charge.threshold) / scale) for weight in unshared)
-            assert escapes <= charge.delta, f"{charge.step} could publish one person's key"
-            shared = sorted(before.keys() & after.keys())
-            before, after = (np.array([weights[key] for key in shared]) for weights in (before, after))
-        moved = np.linalg.norm(after - before)
-    assert moved <= charge.sensitivity * (1 + 1e-12), f"{charge.step} moved past its sensitivity"
-    return moved / charge.sensitivity
 
 
 @pytest.fixture

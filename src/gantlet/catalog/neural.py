@@ -9,7 +9,7 @@ IMAGE_GENERATOR = "image generator"
 CLASSIFIER = "classifier"
 
 _DUEL = "gans.duel:Config"
-_SLOW: dict[str, Any] = {"rounds": 1500, "critic_steps": 2, "rate": 1e-3}  # For a critic with a gradient penalty.
+_SLOW: dict[str, Any] = {"rounds": 1500, "critic_steps": 2}  # For a critic with a gradient penalty.
 _PRIVATE: dict[str, Any] = {
     "conditional": True,
     "rounds": 400,
@@ -111,11 +111,12 @@ METHODS = (
         "gans.teachers:gs_wgan",
         "Chen et al. 2020",
         "Critics learn from disjoint shards, and only the gradients that reach the generator are noised.",
-        "Every critic judges one fake a round, and no amplification by sampling is claimed.",
+        "The gradients of a panel of critics are summed before the noise, and no amplification by sampling is claimed.",
         config="gans.teachers:ShardConfig",
         guarantee="dp",
         conditional=True,
         rounds=200,
+        batch=20,
         width=16,
         rate=3e-3,
     ),
@@ -124,12 +125,13 @@ METHODS = (
         "gans.teachers:pate_gan",
         "Jordon et al. 2019",
         "Teachers learn from disjoint shards, and a student critic from their noisy votes on fakes.",
-        "The number of votes is fixed, their noise is Gaussian, and the epsilon does not depend on the data.",
+        "Teachers choose between two variants of a fake. The votes are fixed in number, and their noise is Gaussian.",
         config="gans.teachers:ShardConfig",
         guarantee="dp",
         conditional=True,
-        rounds=300,
-        batch=32,
+        rounds=250,
+        batch=64,
+        critic_steps=2,
         width=16,
         rate=2e-3,
     ),
@@ -185,6 +187,7 @@ METHODS = (
         "An autoencoder as the critic, with a balance between its two errors.",
         "The balance follows the ratio of the errors, and not their difference.",
         config="gans.began:BeganConfig",
+        rate=3e-4,
         rounds=2000,
     ),
     _row(
@@ -239,7 +242,6 @@ METHODS = (
         "It has no style mixing and no path-length penalty.",
         family=IMAGE_GENERATOR,
         rounds=1500,
-        rate=1e-3,
     ),
     _row("vae", "gans.vae:vae", "Kingma and Welling 2014", "An autoencoder that raises the evidence bound.", rate=3e-3),
     _row(

@@ -21,11 +21,11 @@ class Classes:
 
     @classmethod
     def of(cls, keys: Sequence[str], names: Mapping[str, str], as_text: bool) -> Self:
-        """Labels keep the input's integers. A folder's other classes are numbered in turn."""
+        """Integers without `names` stay as they are. Other classes are numbered in turn: a gap would betray one."""
         spelled = [names.get(key) or key or _NONE for key in keys]
         if as_text:
             return cls(list(keys), spelled)
-        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key) for key in keys)
+        whole = not names and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key) for key in keys)
         return cls([int(key) for key in keys] if whole else list(range(len(keys))), spelled)
 
     def __len__(self) -> int:

@@ -21,7 +21,7 @@ from gantlet.data.errors import InputError, listing
 from gantlet.data.frames import spell
 from gantlet.data.table import Column, Table
 
-CLASS, SHAPE, COLOUR, FOLDER = "class", "(shape)", "(colour)", "folder"
+CLASS, SHAPE, COLOUR, FOLDER, PATH = "class", "(shape)", "(colour)", "folder", "class/folder"
 SMALLEST, USUAL_SIZE, LARGEST = 8, 64, 128  # A picture's side, in pixels.
 MAX_IMAGES, MAX_BYTES = 2_000_000, 2**33
 
@@ -55,7 +55,7 @@ class Pictures:
 
     frames: np.ndarray | Sequence[np.ndarray]
     facts: Table
-    numbered: bool = False  # Whether the classes are integers in an array.
+    labels_are_text: bool = False
     names: Mapping[str, str] = field(default_factory=dict)
     files: Sequence[str] = ()
     notes: Sequence[str] = ()
@@ -155,6 +155,7 @@ def _from_folder(folder: Path, size: int) -> Pictures:
         SHAPE: [f"{frame.shape[0]}x{frame.shape[1]}" for frame in frames],
         COLOUR: ["yes" if frame.shape[2] == 3 and _is_coloured(frame) else "" for frame in frames],
         FOLDER: [path.parts[1] if len(path.parts) > 2 else "" for path in paths],
+        PATH: ["/".join(path.parts[:2]) if len(path.parts) > 2 else "" for path in paths],
     }
     notes = [f"{len(others):,} files are not pictures and were left out: {listing(others, 3)}."] * bool(others)
     return Pictures(frames=frames, facts=_table(facts), files=[path.as_posix() for path in paths], notes=notes)
@@ -198,9 +199,7 @@ def _arrays(source: Any) -> Mapping[str, Any]:
 
 
 def _from_arrays(arrays: Mapping[str, Any], size: int, target: object) -> Pictures:
-    found = {
-        key.lower(): np.asarray(own.detach().cpu() if hasattr(own, "detach") else own) for key, own in arrays.items()
-    }
+    found = {key.lower(): _array(key, own) for key, own in arrays.items()}
     if "images" not in found:
         raise InputError(f"There is no array named 'images'. The arrays are {listing(arrays)}.")
     frames = _stack(found.pop("images"), size)
@@ -211,13 +210,26 @@ def _from_arrays(arrays: Mapping[str, Any], size: int, target: object) -> Pictur
     labels = found.pop(key, np.full(len(frames), ""))
     if labels.shape not in ((len(frames),), (len(frames), 1)):
         raise InputError(f"There must be one label for each of {len(frames):,} images, not the shape {labels.shape}.")
-    facts = {key: own for key, own in found.items() if own.shape == (len(frames),) and not key.endswith("_names")}
+    facts = {
+        name: own.ravel()
+        for name, own in found.items()
+        if own.shape in ((len(frames),), (len(frames), 1)) and not (name.endswith("_names") and name[:-6] in found)
+    }
     return Pictures(
         frames=frames,
         facts=_table({key: _spelled(own) for key, own in (facts | {CLASS: labels.ravel()}).items()}),
-        numbered=labels.dtype.kind in "iuf",
+        labels_are_text=labels.dtype.kind in "US",
         names=dict(zip(map(str, range(names.size)), _spelled(names.ravel()), strict=True)),
     )
+
+
+def _array(key: str, values: Any) -> np.ndarray:
+    """A list has no type of its own, and one odd item must not choose it for the others."""
+    if not isinstance(values, list | tuple):
+        return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    if key.lower() == "images":
+        raise InputError("The images must be one array or tensor, not a list. Stack them first.")
+    return np.array([own.item() if hasattr(own, "item") else own for own in values], dtype=object)
 
 
 def _spelled(values: np.ndarray) -> list[str]:

@@ -27,7 +27,7 @@ def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> No
         if isinstance(source, str | os.PathLike):
             if folder.resolve().is_relative_to(Path(source).resolve()):
                 raise InputError(f"{folder} lies in {source}, where a later run would read it as data; choose another.")
-            for part in earlier:
+            for part in (folder / name for name in PARTS):
                 if Path(source).resolve().is_relative_to(part.resolve()):
                     raise InputError(f"Replacing {part} would delete {source}; choose another folder.")
     for name, sign in zip(PARTS, ("privacy.json", "report.json"), strict=True):
@@ -38,7 +38,11 @@ def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> No
 
 def _unfinished(part: Path) -> bool:
     """Whether this is the `private` folder of a run that has only left a checkpoint."""
-    return part.is_dir() and [own.relative_to(part.parent) for own in part.iterdir()] == [CHECKPOINT.parent]
+    inside = [own.relative_to(part.parent) for own in part.rglob("*")]
+    return bool(inside) and all(
+        own in (CHECKPOINT, CHECKPOINT.parent) or own.as_posix().startswith(f"{CHECKPOINT.parent.as_posix()}/.gantlet-")
+        for own in inside
+    )
 
 
 @contextmanager

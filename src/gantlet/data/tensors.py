@@ -18,10 +18,14 @@ _CHUNK = 512
 
 @dataclass(frozen=True)
 class Tensors:
-    """`take` gives the rows at some positions, as tensors whose first axis is the row."""
+    """`take` gives the rows at some positions, as tensors whose first axis is the row.
+
+    Rows are `foreign` if the user's own code makes them.
+    """
 
     count: int
     take: Callable[[Tensor], Batch]
+    foreign: bool = False
 
     def __len__(self) -> int:
         return self.count
@@ -35,7 +39,7 @@ class Tensors:
 
     def map(self, function: Callable[..., Batch]) -> "Tensors":
         """Apply a function to each batch when it is taken."""
-        return Tensors(self.count, lambda picks: function(*self.take(picks)))
+        return Tensors(self.count, lambda picks: function(*self.take(picks)), self.foreign)
 
     def chunks(self) -> Iterator[Batch]:
         """All rows in order, in at least one batch.
@@ -64,6 +68,7 @@ def as_tensors(source: Any) -> Tensors:
     """Read a tensor or array, a tuple of them, a map-style data set, or a loader over one."""
     if isinstance(source, torch_data.DataLoader):
         source = _loaded(source)
+        source = torch_data.Subset(source, range(len(source))) if isinstance(source, list | tuple) else source
     if isinstance(source, torch_data.TensorDataset):
         source = source.tensors
     if isinstance(source, Tensor | np.ndarray):
@@ -82,7 +87,7 @@ def as_tensors(source: Any) -> Tensors:
             raise InputError("Each item of the data set must be a tensor, or a tuple of tensors and numbers.")
         return batch
 
-    return Tensors(len(source), take)
+    return Tensors(len(source), take, foreign=True)
 
 
 def _loaded(loader: torch_data.DataLoader) -> Any:

@@ -10,8 +10,8 @@ from torch import nn
 
 from gantlet.data.errors import InputError
 from gantlet.engine.checkpoint import Checkpoint
-from gantlet.privacy.clipping.checks import seeded
 from gantlet.privacy.clipping.layers import channels_last
+from gantlet.privacy.clipping.state import seeded
 
 Module = TypeVar("Module", bound=nn.Module)
 Progress = Callable[[str, float], None]

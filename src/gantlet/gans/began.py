@@ -28,7 +28,8 @@ class _Autoencoder(nn.Module):
 
     def __init__(self, space: Space, classes: int, width: int) -> None:
         super().__init__()
-        self.decoder, body = generator_for(space, classes, width, latent=32, normalised=False), body_for(space, width)
+        code = max(1, min(32, space.size // 8))  # Through a wide code, everything would be rebuilt alike.
+        self.decoder, body = generator_for(space, classes, width, latent=code, normalised=False), body_for(space, width)
         self.encoder = nn.Sequential(body, nn.Linear(body.features, self.decoder.latent))
         self.register_buffer("balance", torch.tensor(0.0))
 
@@ -58,7 +59,7 @@ def began(task: Task, config: BeganConfig) -> Generator:
     critic = _Autoencoder(task.space, task.classes, config.width)
 
     def rebalance(real: Tensor, fake: Tensor) -> None:
-        critic.balance.add_(0.01 * (config.diversity - fake / real)).clamp_(0, 1)
+        critic.balance.add_(0.05 * (config.diversity - fake / real)).clamp_(0, 1)
 
     duel = _Equilibrium(task=task, config=config, generator=generator, critic=critic)
     return duel.play(watch=Watch("BEGAN's balance", rebalance))

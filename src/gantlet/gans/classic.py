@@ -40,7 +40,7 @@ def gan(task: Task, config: Config) -> Generator:
     """Goodfellow et al. (2014): dense networks and the logistic loss, which the generator plays in reverse."""
     task = task.conditional(config.conditional)
     generator = DenseGenerator(task.space, task.classes, config.width)
-    critic = Critic.on(dense_body(task.space, 12 * config.width), task.classes)
+    critic = Critic.on(dense_body(task.space.size, 12 * config.width), task.classes)
     return Duel(task=task, config=config, generator=generator, critic=critic).play()
 
 

@@ -26,7 +26,7 @@ class Config:
     rounds: Annotated[int, 1, 10**7] = 3000
     batch: Annotated[int, 2, 65_536] = 64
     width: Annotated[int, 2, 512] = 32
-    rate: Annotated[float, 1e-7, 1] = 5e-4
+    rate: Annotated[float, 1e-7, 1] = 1e-3
     critic_steps: Annotated[int, 1, 1000] = 1
     conditional: bool = False
 
@@ -99,7 +99,7 @@ class Duel:
                 module=self.generator,
                 optimizer=self.optimizer(self.generator, config.rate),
                 free=Free(self.noise, self.fool),
-                batch=min(config.batch, 256),
+                batch=min(config.batch, 128),
             ),
         ]
         return Game(name="Training", players=players, rounds=config.rounds, batch=config.batch)

@@ -9,6 +9,7 @@ from gantlet.data.errors import InputError
 from gantlet.data.tensors import Batch, Tensors
 from gantlet.engine.run import Run
 from gantlet.engine.train import Data
+from gantlet.nets.generators import Sampler
 from gantlet.nets.spaces import Space
 from gantlet.privacy.private_tensors import PrivateTensors
 
@@ -39,6 +40,11 @@ class Task:
     def labels(self, rows: int) -> Tensor:
         """Classes for fakes, drawn from the noisy counts and so never from the data."""
         return torch.multinomial(self.counts, rows, replacement=True).to(self.run.device)
+
+    def examples(self, sampler: Sampler, rows: int = 5000) -> Tensor:
+        """Synthetic rows, from which anything may be learned for free."""
+        with torch.no_grad(), self.run.precision():
+            return torch.cat([sampler.sample(labels) for labels in self.labels(rows).split(250)])
 
     def conditional(self, wanted: bool) -> "Task":
         """This task, or one in which every row is of one class."""

@@ -10,7 +10,6 @@ from typing import Annotated
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import binary_cross_entropy_with_logits
 
 from gantlet.data.tensors import Batch
 from gantlet.engine.game import Free, Player
@@ -18,10 +17,10 @@ from gantlet.gans import losses
 from gantlet.gans.duel import Config, Duel, adam, averaged
 from gantlet.gans.task import Task
 from gantlet.nets.critics import Critic, dense_body
-from gantlet.nets.generators import DenseGenerator, Generator
+from gantlet.nets.generators import Generator, generator_for
 from gantlet.privacy.committee import Committee, Member
 
-_MOST_WEIGHTS = 12_000_000  # Of all the members together.
+_MOST_WEIGHTS = 8_000_000  # Of all the members together.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,16 +35,16 @@ def _setting(task: Task, config: ShardConfig) -> tuple[Duel, Committee]:
     """A duel of public networks, and the secret critics. Those are small, so that there can be many."""
     task, hidden = task.conditional(config.conditional), 12
     people = task.private.rows / task.private.limit
-    shards = config.shards or int(np.clip(people / 60, 2, _MOST_WEIGHTS / hidden / task.space.size))
-    committee = Committee(lambda: Critic.on(dense_body(task.space, hidden, 1), task.classes), task.private, shards)
-    generator = DenseGenerator(task.space, task.classes, config.width, latent=16, normalised=False)
-    student = Critic.on(dense_body(task.space, 4 * config.width, 1), task.classes)
+    shards = config.shards or int(np.clip(people / 40, 2, _MOST_WEIGHTS / hidden / task.space.size))
+    committee = Committee(lambda: Critic.on(dense_body(task.space.size, hidden, 1), task.classes), task.private, shards)
+    generator = generator_for(task.space, task.classes, config.width, latent=16)
+    student = Critic.on(dense_body(task.space.size, 4 * config.width, 1), task.classes)
     return Duel(task=task, config=config, generator=generator, critic=student), task.run.place(committee)
 
 
 def _members(duel: Duel, committee: Committee, config: ShardConfig, sides: losses.Losses, penalty: float) -> Player:
     def draw(rows: int) -> Batch:
-        return duel.draw(4 * rows)
+        return duel.draw(2 * rows)
 
     def loss(fakes: Tensor, fake_labels: Tensor) -> Tensor:
         def own(member: Member, rows: Tensor, labels: Tensor) -> Tensor:
@@ -68,17 +67,22 @@ def _members(duel: Duel, committee: Committee, config: ShardConfig, sides: losse
 
 
 def pate_gan(task: Task, config: ShardConfig) -> Generator:
-    """Jordon et al. (2019): teachers vote on fakes, and a student who sees only those fakes is the critic."""
+    """Jordon et al. (2019): teachers vote on fakes, and a student who sees only those fakes is the critic.
+
+    They say which of two variants of a fake is more real. Asked whether it is real, all say no.
+    """
     duel, teachers = _setting(task, config)
+    duel.losses = losses.WASSERSTEIN  # The student's scores have no fixed level.
     ledger = task.private.ledger
     series = ledger.series("the teachers' votes", config.rounds * config.critic_steps, ledger.left)
 
     def ask(rows: int) -> Batch:
         fakes, labels = duel.draw(rows)
-        return fakes, labels, teachers.votes(series, fakes, labels)
+        pair = (fakes + (change := task.space.nudges(fakes)), fakes - change)
+        return *pair, labels, teachers.votes(series, *pair, labels)
 
-    def learn(fakes: Tensor, labels: Tensor, votes: Tensor) -> Tensor:
-        return binary_cross_entropy_with_logits(duel.critic(fakes, labels), votes, reduction="none")
+    def learn(first: Tensor, second: Tensor, labels: Tensor, votes: Tensor) -> Tensor:
+        return (duel.critic(first, labels) - duel.critic(second, labels) - 4 * (votes - 0.5)) ** 2
 
     game = duel.game()
     student, generator = replace(game.players[0], loss=None, free=Free(ask, learn)), game.players[1]
@@ -89,7 +93,7 @@ def pate_gan(task: Task, config: ShardConfig) -> Generator:
 def gs_wgan(task: Task, config: ShardConfig) -> Generator:
     """Chen et al. (2020): only the gradient that reaches the generator is clipped and noised.
 
-    Every critic judges one fake a round, and no amplification by sampling is claimed.
+    Every critic is on the panel of one fake a round, and no amplification by sampling is claimed.
     """
     duel, critics = _setting(task, config)
     ledger = task.private.ledger
@@ -101,5 +105,5 @@ def gs_wgan(task: Task, config: ShardConfig) -> Generator:
 
     game = duel.game()
     members = replace(_members(duel, critics, config, losses.WASSERSTEIN, 10), steps=config.critic_steps)
-    generator = replace(game.players[1], free=Free(duel.noise, follow), batch=critics.size)
+    generator = replace(game.players[1], free=Free(duel.noise, follow))
     return averaged(replace(game, players=[members, generator]), duel.generator, duel.task)

@@ -10,7 +10,7 @@ import torch
 
 from gantlet.data.classes import Classes
 from gantlet.data.errors import InputError, listing
-from gantlet.data.images import CLASS, FOLDER, USUAL_SIZE, Pictures, read_images
+from gantlet.data.images import CLASS, FOLDER, PATH, USUAL_SIZE, Pictures, read_images
 from gantlet.data.schema import Schema
 from gantlet.data.sources import is_images
 from gantlet.data.table import Column, Table
@@ -113,7 +113,9 @@ class ImageInput:
     @property
     def public(self) -> list[str]:
         public = ["the options of the run"] + ["everything that the schema states"] * (self.chosen.schema is not None)
-        return public + ["the arrays' types, and the shape of one picture"] * (not self.pictures.from_folder)
+        return public + ["the arrays' types, the shape of one picture, and how the labels number the classes"] * (
+            not self.pictures.from_folder
+        )
 
     def protect(self, ledger: Ledger, withhold: bool, device: torch.device) -> Protected:
         """Bound each person's pictures, and learn the classes and the shape."""
@@ -125,7 +127,7 @@ class ImageInput:
         shape = pictures.frames.shape[1:] if isinstance(pictures.frames, np.ndarray) else None
         learned = learn_pictures(people.data, self._declared(), shape, self.chosen.size or USUAL_SIZE)
         space = ImageSpace(*learned.shape)
-        classes = Classes.of(learned.classes, pictures.names, as_text=not (pictures.numbered or pictures.from_folder))
+        classes = Classes.of(learned.classes, pictures.names, pictures.labels_are_text)
         column, person = facts.columns[CLASS], None if self.unit is None else facts.columns[self.unit]
         raw = Labelled(
             pictures.pixels(*learned.shape), class_places(learned.classes, column.values)[column.codes], person
@@ -159,12 +161,19 @@ class ImageInput:
         notes = [f"Pictures are modelled at {width} by {height} pixels, in {'colour' if channels == 3 else 'grey'}."]
         if len(classes) > 1:
             advice = f" If they are people, pass --unit {CLASS}." * (self.chosen.unit is None)
+            keys = {name: key for key, name in self.pictures.names.items()}
+            if any(
+                keys.get(name, str(label)) != str(label)
+                for label, name in zip(classes.labels, classes.names, strict=True)
+            ):
+                notes.append("The labels are numbered afresh, so that no gap shows a class. Read them by class_names.")
             notes.append(f"These classes are published: {listing(classes.names, 12)}.{advice}")
         if unnamed := int((raw.places < 0).sum()):
             notes.append(f"{unnamed:,} pictures were left out, since their class is too rare to name or is not listed.")
         folders = self.pictures.facts.columns.get(FOLDER)
         if self.chosen.unit is None and self.pictures.from_folder and folders and (folders.values != "").any():
             notes.append(
-                f"The classes hold folders. If each is one person's, pass --unit {FOLDER} to protect it whole."
+                f"The classes hold folders. If each is one person's, pass --unit {PATH}; if folders of one name in "
+                f"several classes are the same person's, pass --unit {FOLDER}."
             )
         return notes

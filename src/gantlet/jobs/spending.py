@@ -98,6 +98,8 @@ def spending(
                 checkpoint = Checkpoint(Path(out) / CHECKPOINT, _fingerprint(chosen, inputs), chosen.force)
                 ledger.journal, seed = checkpoint.journal, checkpoint.seed if seed is None else seed
             run = chosen.run(checkpoint)
+        elif out is not None and (Path(out) / CHECKPOINT).exists() and not chosen.force:
+            raise InputError(f"{out} holds an unfinished run of another method; pass --force to replace it.")
         rng, names = generator(seed), (checkpoint.run, checkpoint.resumes) if checkpoint else ()
         book = chosen.ledger and reserve(Path(chosen.ledger), ledger, unit or "row", chosen.ledger_limit, *names)
         total = stack.enter_context(book) if book else None

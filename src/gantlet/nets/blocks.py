@@ -16,6 +16,15 @@ def widths(base: int, stages: int) -> list[int]:
     return [base * min(2**stage, 4) for stage in range(stages)]
 
 
+def smooth_noise(like: Tensor, channels: int, down: int, across: int) -> Tensor:
+    """Noise at the knots of a grid, interpolated to the pictures' size."""
+    first, second = (
+        functional.interpolate(torch.eye(knots, device=like.device)[None, None], (size, knots), mode="bicubic")[0, 0]
+        for knots, size in zip((down, across), like.shape[2:], strict=True)
+    )
+    return (first @ torch.randn(len(like), channels, down, across, device=like.device) @ second.T).float()
+
+
 class SelfAttention(nn.Module):
     """Each position looks at all others. It starts as the identity (Zhang et al. 2019)."""
 

@@ -20,22 +20,23 @@ class Body(nn.Sequential):
         self.features = features
 
 
-def dense_body(space: Space, hidden: int, depth: int = 2) -> Body:
-    layers = [(nn.Linear(inputs, hidden), nn.LeakyReLU(SLOPE)) for inputs in [space.size, *[hidden] * (depth - 1)]]
+def dense_body(size: int, hidden: int, depth: int = 2) -> Body:
+    layers = [(nn.Linear(inputs, hidden), nn.LeakyReLU(SLOPE)) for inputs in [size, *[hidden] * (depth - 1)]]
     return Body([nn.Flatten(), *sum(layers, ())], hidden)
 
 
 def convolutional_body(space: ImageSpace, width: int, normalised: bool = False, attention: bool = False) -> Body:
-    channels, layers = widths(width, space.stages), list[nn.Module]()
+    stages = space.stages + (min(space.height, space.width) >> space.stages >= 6)  # So that one unit sees most of it.
+    channels, layers = widths(width, stages), list[nn.Module]()
     for at, (inputs, outputs) in enumerate(pairwise([space.channels, *channels])):
         layers += [nn.Conv2d(inputs, outputs, 4, 2, 1), *[nn.BatchNorm2d(outputs)] * (normalised and at > 0)]
         layers += [nn.LeakyReLU(SLOPE), *[SelfAttention(outputs)] * (attention and at == min(1, space.stages - 1))]
-    return Body([*layers, nn.Flatten()], channels[-1] * (space.height >> space.stages) * (space.width >> space.stages))
+    return Body([*layers, nn.Flatten()], channels[-1] * (space.height >> stages) * (space.width >> stages))
 
 
 def body_for(space: Space, width: int) -> Body:
     """Convolutions for pictures, and dense layers for tables."""
-    return convolutional_body(space, width) if isinstance(space, ImageSpace) else dense_body(space, 8 * width)
+    return convolutional_body(space, width) if isinstance(space, ImageSpace) else dense_body(space.size, 8 * width)
 
 
 class Critic(nn.Module):

@@ -148,17 +148,18 @@ class StyleGenerator(_GridGenerator):
     def __init__(self, space: ImageSpace, classes: int, width: int, latent: int = 64, heads: int = 1) -> None:
         super().__init__(space, classes, width, latent, heads)
         channels = [self._widths[0], *self._widths, max(width // 2, 1)]
-        self.mapping = nn.Sequential(nn.Linear(self.inputs, 128), nn.LeakyReLU(SLOPE), nn.Linear(128, 128))
+        self.mapping = nn.Sequential(nn.Linear(self.inputs, 128), nn.LeakyReLU(SLOPE), nn.Linear(128, self.inputs))
         self.constant = nn.Parameter(torch.randn(1, channels[0], *space.coarsest))
-        self.blocks = nn.ModuleList(Modulated(*pair, 128) for pair in pairwise(channels))
+        self.blocks = nn.ModuleList(Modulated(*pair, self.inputs) for pair in pairwise(channels))
         self.painter = nn.Conv2d(channels[-1], space.channels, 1)
 
     def logits(self, noise: Tensor, labels: Tensor) -> Tensor:
-        styles = self.mapping(self._inputs(noise, labels))
-        maps = self.constant.to(styles.dtype)
+        inputs = self._inputs(noise, labels)
+        styles = inputs + 0.1 * self.mapping(inputs)  # A mapping that learns fast collapses.
+        maps: Tensor = self.constant
         for at, block in enumerate(self.blocks):
             maps = block(_doubled(maps, min(at, 1)), styles)
-        return self._crop(self.painter(maps))
+        return self._crop(self.painter(_pixel_norm(maps)))
 
 
 def _pixel_norm(maps: Tensor) -> Tensor:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from gantlet.nets.blocks import SLOPE, leaky
+from gantlet.nets.blocks import SLOPE, leaky, smooth_noise
 from gantlet.nets.classifiers import LinearClassifier
 from gantlet.nets.generators import Generator, Sampler
 from gantlet.nets.spaces import ImageSpace, Space, TableSpace
+from gantlet.nets.wavelets import cosines
 
 
 class Mixture(Generator):
@@ -42,8 +43,8 @@ class TableMixture(Mixture):
     def logits(self, noise: Tensor, labels: Tensor) -> Tensor:
         clusters = self._clusters(labels)
         if not self._finished:
-            return self.means[clusters]
-        return self.means[clusters] + self.finisher(
+            return self.means.index_select(0, clusters)
+        return self.means.index_select(0, clusters) + self.finisher(
             torch.cat([noise, functional.one_hot(clusters, len(self.means))], 1)
         )
 
@@ -63,7 +64,7 @@ class Finisher(nn.Module):
     def forward(self, pictures: Tensor) -> Tensor:
         rows, _, height, width = pictures.shape
         for gain, cell in zip(self.grain, (3.5, 1.8), strict=True):
-            pictures = pictures + gain * _smooth_noise(pictures, 1, round(height / cell), round(width / cell))
+            pictures = pictures + gain * smooth_noise(pictures, 1, round(height / cell), round(width / cell))
         inputs = torch.cat([pictures, 0.5 * pictures.new_empty(rows, 1, height, width).normal_()], 1)
         inputs = functional.pad(inputs, (0, width % 2, 0, height % 2)).contiguous(memory_format=torch.channels_last)
         maps = leaky(self.down(inputs))
@@ -72,22 +73,16 @@ class Finisher(nn.Module):
         return 1.06 * (self.contrast * pictures + 2 * functional.softsign(change.float())).tanh()
 
 
-def _smooth_noise(like: Tensor, channels: int, down: int, across: int) -> Tensor:
-    """Noise at the knots of a grid, interpolated to the pictures' size."""
-    first, second = (
-        functional.interpolate(torch.eye(knots, device=like.device)[None, None], (size, knots), mode="bicubic")[0, 0]
-        for knots, size in zip((down, across), like.shape[2:], strict=True)
-    )
-    return (first @ torch.randn(len(like), channels, down, across, device=like.device) @ second.T).float()
-
-
 class ImageMixture(Mixture):
-    """A Gaussian in each cluster, along shared `directions`. Each draw is bent a little, by `warp`.
+    """A Gaussian in each cluster: its own along shared `directions`, and a shared `spectrum` of finer detail.
 
-    Bending stands in for the many small variations that are too costly to measure.
+    Each draw is bent a little, by `warp`. That stands in for the many small variations that are too costly to measure.
     """
 
     directions: Tensor
+    waves: Tensor
+    spectrum: Tensor
+    reach: Tensor
 
     def __init__(
         self, space: ImageSpace, classes: int, clusters: int, latent: int, warp: float, finished: bool
@@ -96,20 +91,35 @@ class ImageMixture(Mixture):
         self._warp = warp
         self.factors = nn.Parameter(torch.zeros(clusters, latent, latent))
         self.register_buffer("directions", torch.zeros(latent, space.size))
+        self.register_buffer("waves", cosines(space)[0], persistent=False)
+        self.register_buffer("spectrum", torch.zeros(len(self.waves)))
+        self.register_buffer("reach", torch.ones(clusters, space.size))
         self.finisher = Finisher(space.channels) if finished else nn.Identity()
 
     def sketch(self, noise: Tensor, labels: Tensor) -> Tensor:
         """Pictures before they are finished."""
         with torch.autocast(noise.device.type, enabled=False):
             clusters = self._clusters(labels)
-            offsets = (self.factors[clusters] @ noise[:, :, None])[:, :, 0] @ self.directions
-            pictures = (self.means[clusters] + offsets).unflatten(1, self.space.shape)
+            means, factors, reach = (own.index_select(0, clusters) for own in (self.means, self.factors, self.reach))
+            detail = (noise.new_empty(len(noise), len(self.waves)).normal_() * self.spectrum) @ self.waves
+            offsets = (factors @ noise[:, :, None])[:, :, 0] @ self.directions + detail
+            pictures = (means + reach * offsets).unflatten(1, self.space.shape)
             if not self._warp:
                 return pictures
             tilts = torch.eye(2, 3).to(noise) + 0.045 * self._warp * noise.new_empty(len(noise), 2, 3).normal_()
-            bends = 0.03 * self._warp * _smooth_noise(pictures, 2, 4, 4).permute(0, 2, 3, 1)
+            bends = 0.03 * self._warp * smooth_noise(pictures, 2, 4, 4).permute(0, 2, 3, 1)
             grid = functional.affine_grid(tilts, list(pictures.shape), align_corners=False) + bends
             return functional.grid_sample(pictures, grid, padding_mode="border", align_corners=False)
+
+    @torch.no_grad()
+    def rein_in(self) -> None:
+        """Hold each pixel's variance to 1 - mean^2, which no pixel in range can pass.
+
+        That is free, and removes the ghosts that a covariance borrowed from other classes draws on a plain background.
+        """
+        detail = self.spectrum.square() @ self.waves.square()
+        variances = torch.stack([(own.T @ self.directions).square().sum(0) for own in self.factors]) + detail
+        self.reach.copy_(((1 - self.means.square()).clamp(min=0.03) / (variances + 1e-9)).clamp(max=1).sqrt())
 
     def finish(self, sketches: Tensor) -> Tensor:
         """Pictures in range. Gradients pass the clamp, so that a saturated pixel can come back."""
@@ -126,15 +136,17 @@ class ImageMixture(Mixture):
 class LabelledMixture(Sampler):
     """A mixture whose pictures get their class from a classifier, which draws the borders better than clusters do.
 
-    The class that a picture was drawn for starts `loyalty` ahead in the classifier's scores.
+    `kinship[a, b]` is added to the score of class b for a picture that was drawn for class a.
     """
 
     pixels_at_a_time = 2**24
+    kinship: Tensor
 
-    def __init__(self, space: ImageSpace, classes: int, dimensions: int, loyalty: float, **mixture: Any) -> None:
-        super().__init__(space, classes, dimensions=dimensions, loyalty=loyalty, **mixture)
-        self.mixture, self._loyalty = ImageMixture(space, classes, **mixture), loyalty
+    def __init__(self, space: ImageSpace, classes: int, dimensions: int, **mixture: Any) -> None:
+        super().__init__(space, classes, dimensions=dimensions, **mixture)
+        self.mixture = ImageMixture(space, classes, **mixture)
         self.labeller = LinearClassifier(space, classes, dimensions)
+        self.register_buffer("kinship", torch.zeros(classes, classes))
 
     def sample(self, labels: Tensor) -> Tensor:
         """Draw for the places that are still open, and put each picture in an open place of its class.
@@ -158,4 +170,4 @@ class LabelledMixture(Sampler):
 
     def _labelled(self, labels: Tensor) -> tuple[Tensor, Tensor]:
         pictures = self.mixture.sample(labels)
-        return pictures, (self.labeller(pictures) + self._loyalty * functional.one_hot(labels, self.classes)).argmax(1)
+        return pictures, (self.labeller(pictures) + self.kinship[labels]).argmax(1)

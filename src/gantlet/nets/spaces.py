@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gantlet.data.errors import InputError
+from gantlet.nets.blocks import smooth_noise
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,10 @@ class ImageSpace:
 
     def realise(self, logits: Tensor) -> Tensor:
         return self.expect(logits)
+
+    def nudges(self, rows: Tensor) -> Tensor:
+        """Small random changes of the kind that matters: smooth ones."""
+        return 0.2 * smooth_noise(rows, self.channels, min(self.height, 10), min(self.width, 10))
 
     def surprise(self, logits: Tensor, rows: Tensor) -> Tensor:
         """Each row's negative log-likelihood, with pixels as Bernoulli means."""
@@ -96,6 +101,9 @@ class TableSpace:
         chances = self.expect(logits)
         races = chances.detach() / -torch.rand_like(chances).log()
         return (races == self._by_column(races, "amax")) + chances - chances.detach()
+
+    def nudges(self, rows: Tensor) -> Tensor:
+        return 0.1 * torch.randn_like(rows)
 
     def surprise(self, logits: Tensor, rows: Tensor) -> Tensor:
         return -(rows * self.expect(logits).log()).sum(1)

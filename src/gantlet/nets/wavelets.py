@@ -13,6 +13,21 @@ from torch.nn import functional
 from gantlet.nets.spaces import ImageSpace
 
 _ANGLES, _SECOND_ANGLES, _GRID = 6, 4, 8
+_MOST_WAVES = 600
+
+
+def cosines(space: ImageSpace) -> tuple[Tensor, Tensor]:
+    """The coarsest pictures of the cosine basis, flattened, and their frequencies. Colour counts as finer than grey."""
+    axes = [
+        functional.normalize(torch.cos(math.pi / n * torch.arange(n).outer(torch.arange(n) + 0.5))) for n in space.shape
+    ]
+    colour, down, across = torch.cartesian_prod(*map(torch.arange, space.shape)).T
+    frequencies = (down.float().hypot(across.float()) + 1) * (1 + 1.5 * colour)
+    kept = frequencies.argsort(stable=True)[:_MOST_WAVES]
+    waves = torch.einsum(
+        "kc,kh,kw->kchw", *(axis[own[kept]] for axis, own in zip(axes, (colour, down, across), strict=True))
+    )
+    return waves.flatten(1), frequencies[kept]
 
 
 def _morlets(scale: int, angles: int) -> Tensor:
@@ -36,7 +51,7 @@ def _ripples() -> Tensor:
 def _filters(wavelets: Tensor, channels: int = 1) -> Tensor:
     """A convolution's weight that applies each wavelet to each channel: real parts, then imaginary ones."""
     parts = torch.einsum("pkhw,ab->pakbhw", torch.stack([wavelets.real, wavelets.imag]), torch.eye(channels))
-    return parts.flatten(0, 2).contiguous(memory_format=torch.channels_last)
+    return parts.flatten(0, 2).to(memory_format=torch.channels_last)
 
 
 def _modulus(parts: Tensor) -> Tensor:

@@ -18,17 +18,18 @@ from gantlet.data.errors import InputError
 MAX_EPSILON = 1_000
 MAX_DELTA = 1e-3
 MIN_DELTA = 1e-100
+MIN_REAL_DELTA = 1e-12  # Noise on real numbers is Gaussian to many digits, but not exactly.
 
 _ORDERS = 1 + np.geomspace(1e-3, 1e8, 5_000)
 _HIGHEST_SAMPLED_ORDER = 20_000
 
 
-def check_budget(epsilon: float, delta: float) -> None:
+def check_budget(epsilon: float, delta: float, least_delta: float) -> None:
     if not 0 < epsilon <= MAX_EPSILON:
         raise InputError(f"Epsilon must be above 0 and at most {MAX_EPSILON:,}, not {epsilon}. 1 is usual.")
-    if not MIN_DELTA <= delta <= MAX_DELTA:
+    if not least_delta <= delta <= MAX_DELTA:
         raise InputError(
-            f"Delta must be from {MIN_DELTA} to {MAX_DELTA}, not {delta}. It is the chance that the "
+            f"Delta must be from {least_delta} to {MAX_DELTA}, not {delta}. It is the chance that the "
             "guarantee fails, so keep it far below one over the number of people."
         )
 

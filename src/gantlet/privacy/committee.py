@@ -6,7 +6,6 @@ are as secret as the rows, and their optimiser must treat each weight on its own
 
 import math
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import torch
@@ -51,24 +50,29 @@ class Committee(nn.Module):
         shards = (own.index_fill(0, empty.to(own.device), 0).unflatten(0, (self.size, rows)) for own in batch)
         return self._each(loss, *shards)
 
-    def votes(self, series: Series, *queries: Any) -> Tensor:
-        """For each query, the noisy share of members whose score is above 0."""
+    def votes(self, series: Series, first: Tensor, second: Tensor, *conditions: Tensor) -> Tensor:
+        """For each pair of rows, the noisy share of members who score the first higher."""
         with torch.no_grad():
-            exact = (self._each(lambda member: member(*queries)) > 0).view(self.size, len(queries[0])).sum(0)
+            margins = self._each(lambda member: member(first, *conditions) - member(second, *conditions))
+        exact = (margins > 0).view(self.size, len(first)).sum(0)
         noisy = series.counts(exact.cpu().numpy(), math.sqrt(len(exact)))
         return torch.tensor(noisy / self.size, dtype=torch.float32, device=exact.device)
 
     def slopes(self, series: Series, inputs: Tensor, *conditions: Tensor) -> Tensor:
-        """The noisy direction in which member i's score rises fastest at row i, of length at most 1.
+        """For each row, the noisy mean of the directions in which its panel's scores rise fastest.
 
-        A person can turn one of them right around, so the sensitivity is 2.
+        Each member is on one row's panel, and gives a direction of length 1. A person can turn one
+        of those right around, so the sensitivity is 2.
         """
 
         def slope(member: Member, row: Tensor, *own: Tensor) -> Tensor:
             return torch.func.grad(lambda row: member(row[None], *(c[None] for c in own)).float().sum())(row)
 
+        panels = torch.arange(self.size, device=inputs.device) % len(inputs)
         with torch.no_grad():
-            exact = self._each(slope, inputs.detach(), *conditions).flatten(1).float().nan_to_num(0, 0, 0).double()
-        directions = (exact / exact.norm(dim=1, keepdim=True).clamp(min=1e-30) * (1 - 1e-7)).flatten()
-        series.add_noise([Part(directions, 2)])
-        return directions.float().view(inputs.shape)
+            exact = self._each(slope, *(own.detach()[panels] for own in (inputs, *conditions)))
+        exact = exact.flatten(1).float().nan_to_num(0, 0, 0).double()
+        exact *= (1 - 1e-7) / exact.norm(dim=1, keepdim=True).clamp(min=1e-30)
+        sums = exact.new_zeros(len(inputs), exact.shape[1]).index_add_(0, panels, exact).flatten()
+        series.add_noise([Part(sums, 2)])
+        return sums.float().view(inputs.shape) * (len(inputs) / self.size)

@@ -57,9 +57,9 @@ class Series:
             places = np.append(places, places[-1] + np.cumsum(np.log1p(-coins) // math.log1p(-self.rate) + 1))
         return places[1 : np.searchsorted(places, units)].astype(np.int64)
 
-    def seed(self) -> int:
-        """A secret seed for what a private loss draws, such as dropout."""
-        return int(self._noise.coins(1)[0] * 2**53)
+    def words(self, count: int) -> np.ndarray:
+        """Secret 32-bit words, to seed what a private loss draws, such as dropout."""
+        return (self._noise.coins(count) * 2**32).astype(np.uint32)
 
     def add_noise(self, parts: Sequence[Part]) -> None:
         """One run, in place. Parts that read the same sample are one mechanism, so their shares add up to 1."""
@@ -90,7 +90,7 @@ class Ledger:
     """
 
     def __init__(self, epsilon: float, delta: float, noise: Noise | None = None, sampling: bool = False) -> None:
-        accounting.check_budget(epsilon, delta)
+        accounting.check_budget(epsilon, delta, accounting.MIN_REAL_DELTA if sampling else accounting.MIN_DELTA)
         self.epsilon, self.delta = float(epsilon), float(delta)
         self.threshold_delta = delta / 10 if sampling else delta / 2
         self.order = accounting.best_order(epsilon, delta - self.threshold_delta) if sampling else None

@@ -55,26 +55,34 @@ def reserve(
             )
         book["releases"].append(entry)
         book["limit"] = _limit(path, book["limit"], limit)
-        total = _total(book["releases"])
-        if book["limit"] is not None and total["epsilon"] > book["limit"] * (1 + 1e-9):
-            raise BudgetError(
-                f"This release would bring the epsilon of {path} to {total['epsilon']:.3g}, "
-                f"past its limit of {book['limit']:g}."
-            )
+        total = _within_limit(path, book)
     try:
         yield total
     except BaseException as error:
         with _editing(path) as book:
             book["releases"] = [other for other in book["releases"] if other["id"] != entry["id"]]
             if ledger.charges and not isinstance(error, KeyboardInterrupt):
-                spent = entry | {"rho": ledger.rho - ledger.left, "running": False}
+                spent = entry | {"rho": ledger.rho - ledger.left}
                 asked = [charge.step for charge in ledger.charges] == [REPEATS_STEP]
                 failed = "asked for the unit" if asked else "stopped"
                 book["releases"].append(spent | {"epsilon": _composed([spent]), "failed": failed})
         raise
     with _editing(path) as book:
+        taken_over = all(other["id"] != entry["id"] for other in book["releases"])
         book["releases"] = [other for other in book["releases"] if other["id"] != entry["id"]]
         book["releases"].append(entry | {"running": False})
+        if taken_over:  # By a run on a copy of this one's checkpoint, so both count.
+            _within_limit(path, book)
+
+
+def _within_limit(path: Path, book: dict[str, Any]) -> dict[str, Any]:
+    total = _total(book["releases"])
+    if book["limit"] is not None and total["epsilon"] > book["limit"] * (1 + 1e-9):
+        raise BudgetError(
+            f"This release would bring the epsilon of {path} to {total['epsilon']:.3g}, "
+            f"past its limit of {book['limit']:g}."
+        )
+    return total
 
 
 def _limit(path: Path, stored: float | None, asked: float | None) -> float | None:

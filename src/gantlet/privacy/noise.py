@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 Key = TypeVar("Key")
 
 _BLOCK = 1 << 17
+_TAIL = 2.0**-22
 _ZEROS = memoryview(bytes(8 * _BLOCK))
 
 enable_features("contrib")
@@ -47,16 +48,24 @@ class Noise:
 
         Each draw comes from 64 bits of AES in counter mode under a fresh key. The noise is added in
         double precision, and the sum is rounded to single: the gaps between the values that a draw
-        can take, which could betray the exact sum, are then far below the output's own.
+        can take, which could betray the exact sum, are then far below the output's own. Those
+        gaps widen in the tails, so a draw that falls there is made again within them.
         """
         import torch
         from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-        stream = Cipher(algorithms.AES(os.urandom(32)), modes.CTR(bytes(16))).encryptor()
+        # GCM's keystream is counter mode, and its kernels are the fastest.
+        stream = Cipher(algorithms.AES(os.urandom(32)), modes.GCM(bytes(12))).encryptor()
         for block in values.split(_BLOCK):
             bits = torch.empty(len(block) + 2, dtype=torch.int64)
             stream.update_into(_ZEROS[: 8 * len(block)], bits.numpy().view(np.uint8).data)
-            draws = bits[:-2].to(block.device).double().mul_(2.0**-63 * (1 - 2.0**-53)).erfinv_()
+            draws = bits[:-2].to(block.device).double().mul_(2.0**-63)
+            lowest, highest = draws.aminmax()
+            tails = (draws.abs() > 1 - _TAIL).nonzero()[:, 0] if max(-lowest, highest) > 1 - _TAIL else []
+            draws.erfinv_()
+            if len(tails):
+                beyond = torch.special.ndtri(draws.new_tensor(1 - self.coins(len(tails))) * (_TAIL / 2))
+                draws[tails] = (beyond / math.sqrt(2)).copysign(draws[tails])
             block.copy_(torch.add(block, draws, alpha=scale * math.sqrt(2), out=draws).float())
 
     def coins(self, count: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -11,8 +12,9 @@ from torch import Tensor, nn
 
 from gantlet.data.errors import InputError
 from gantlet.data.tensors import Batch, Tensors
-from gantlet.privacy.clipping.checks import Loss, check_layers, seeded
+from gantlet.privacy.clipping.checks import Loss
 from gantlet.privacy.clipping.clipper import Clipper, trained
+from gantlet.privacy.clipping.state import WORDS, others_seeded, seeded
 from gantlet.privacy.ledger import Part
 from gantlet.privacy.private_tensors import PrivateTensors
 
@@ -64,7 +66,6 @@ class PrivateGradient:
     """
 
     def __init__(self, module: nn.Module, loss: Loss, data: PrivateTensors, plan: Plan, free: Free | None = None):
-        check_layers(module)
         self._parameters, self._data, self._free, self._quantile = trained(module), data, free, plan.clipping.quantile
         self._bfloat16 = plan.bfloat16
         rate = min(1.0, plan.batch / max(data.rows, 1))
@@ -76,7 +77,7 @@ class PrivateGradient:
             for own, rows in [(loss, self._expected + spread)] + ([(free.loss, self._expected)] if free else [])
         ]
         self._lay_out(groups)
-        self.bounds = torch.full((max(groups) + 1,), plan.clipping.bound, device=self._parameters[0].device)
+        self.bounds = torch.full((max(groups) + 1,), float(plan.clipping.bound), device=self._parameters[0].device)
         self._clippers[0].prepare(data._tensors)
         self.series = data.ledger.series(plan.name, plan.steps, plan.rho, rate)
         # Enough that a share is known to within about a tenth.
@@ -102,7 +103,11 @@ class PrivateGradient:
         flat = self._parameters[0].new_zeros(sum(self._sizes))
         totals = [flat.as_strided(*layout) for layout in self._layout]
         # Under a seed that others know, draws for one row would shift with the presence of another.
-        with seeded(self.series.seed(), flat.device):
+        foreign = self._data._tensors.foreign or self.way == "row by row"
+        with (
+            seeded(self.series.words(WORDS), flat.device),
+            others_seeded(self.series.words(8)) if foreign else nullcontext(),
+        ):
             norms = self._clippers[0].add(totals, self._data._tensors, self._sample(), self.bounds)
         limit, share = self._data.limit, (1 - self._counting) / len(self.bounds)
         parts = [

@@ -134,6 +134,18 @@ def find_factors(data: PrivateTensors, clusters: Clusters, rho: float) -> Tensor
     return scales[:, None] * (vectors * values.clamp(min=0).sqrt()[:, None]) @ vectors.mT
 
 
+def find_leftovers(data: PrivateTensors, clusters: Clusters, rho: float) -> Tensor:
+    """Each coordinate's spread around the clusters' means, apart from the main directions. Neighbours are alike."""
+    residuals = _residuals(clusters, lambda rows: (rows - rows @ clusters.directions @ clusters.directions.T).abs())
+
+    def pooled(rows: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return residuals(rows, labels)[0], 0 * labels
+
+    bound, rho = _bound(data, rho, pooled, 0.8)
+    means = data.sums("fine detail", rho, pooled, 1, bound)[0] / data.rows
+    return functional.avg_pool1d(means, 9, 1, 4, count_include_pad=False)[0].clamp(min=0) * math.sqrt(math.pi / 2)
+
+
 def _denoised(matrices: Tensor, scales: Tensor) -> Tensor:
     """Shrink eigenvalues by the edge of those that symmetric noise alone would have."""
     values, vectors = torch.linalg.eigh(matrices)

@@ -10,15 +10,13 @@ from typing import Annotated
 
 import numpy as np
 import torch
-from torch import Tensor
 from torch.nn import functional
 
 from gantlet.gans.task import Task
 from gantlet.nets.mixtures import ImageMixture, Mixture, TableMixture
 from gantlet.nets.spaces import ImageSpace, TableSpace
-from gantlet.synth.clusters import Clusters, find_clusters, find_factors
-
-_MOST_WAVES = 600
+from gantlet.nets.wavelets import cosines
+from gantlet.synth.clusters import Clusters, find_clusters, find_factors, find_leftovers
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +54,7 @@ def fit_mixture(task: Task, config: Config, rho: float, finished: bool) -> Mixtu
 def _of_images(
     task: Task, space: ImageSpace, config: Config, rho: float, leading: int, dimensions: int, finished: bool
 ) -> tuple[ImageMixture, Clusters]:
-    waves, frequencies = (own.to(task.run.device) for own in _waves(space))
+    waves, frequencies = (own.to(task.run.device) for own in cosines(space))
     gains = frequencies.sqrt()[:, None]  # Fine detail is faint, so it is raised toward the noise's level.
     data = task.private.map(lambda rows, labels: (rows.flatten(1) @ (waves * gains).T, labels)).stored()
     leading = int(np.clip(leading, dimensions, len(waves)))
@@ -68,22 +66,11 @@ def _of_images(
     )
     mixture.means.copy_(clusters.means @ (waves / gains))
     mixture.directions.copy_(clusters.directions.T @ (waves / gains))
-    mixture.factors.copy_(find_factors(data, clusters, 0.45 * rho))
+    mixture.factors.copy_(find_factors(data, clusters, 0.42 * rho))
+    # Real detail is sparse, so a Gaussian of its full spread would look like noise.
+    mixture.spectrum.copy_(0.7 * find_leftovers(data, clusters, 0.03 * rho) / gains[:, 0])
+    mixture.rein_in()
     return mixture, clusters
-
-
-def _waves(space: ImageSpace) -> tuple[Tensor, Tensor]:
-    """The coarsest pictures of the cosine basis, flattened, and their frequencies. Colour counts as finer than grey."""
-    axes = [
-        functional.normalize(torch.cos(math.pi / n * torch.arange(n).outer(torch.arange(n) + 0.5))) for n in space.shape
-    ]
-    colour, down, across = torch.cartesian_prod(*map(torch.arange, space.shape)).T
-    frequencies = (down.float().hypot(across.float()) + 1) * (1 + 1.5 * colour)
-    kept = frequencies.argsort(stable=True)[:_MOST_WAVES]
-    waves = torch.einsum(
-        "kc,kh,kw->kchw", *(axis[own[kept]] for axis, own in zip(axes, (colour, down, across), strict=True))
-    )
-    return waves.flatten(1), frequencies[kept]
 
 
 def _of_rows(

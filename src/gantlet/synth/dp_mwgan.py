@@ -10,11 +10,15 @@ Each generator starts as one cluster of a private mixture, and all share a finis
 from dataclasses import dataclass, replace
 from typing import Annotated
 
+from torch import Tensor, nn
+
+from gantlet.data.tensors import Batch
 from gantlet.engine.game import Clipping
 from gantlet.gans import duel, losses
 from gantlet.gans.duel import Duel, adam, averaged
 from gantlet.gans.task import Task
-from gantlet.nets.critics import Critic, body_for
+from gantlet.nets.classifiers import Whitened
+from gantlet.nets.critics import Critic, dense_body
 from gantlet.nets.mixtures import Mixture
 from gantlet.synth import dp_mixture
 
@@ -28,17 +32,40 @@ class Config(dp_mixture.Config, duel.Config):
     quantile: Annotated[float, 0.01, 0.99] = 0.3
 
 
+@dataclass(kw_only=True)
+class _OnFeatures(Duel):
+    """The critic sees fixed features of a row, so that it has few weights to learn through the noise."""
+
+    features: nn.Module
+    labels: Tensor | None = None
+
+    def draw(self, rows: int) -> Batch:
+        """Fakes are the slow part, so one set serves until the generators move."""
+        if self.labels is None or len(self.labels) != rows:
+            noise, self.labels = self.noise(rows)
+            self.pool = self.features(self.generator(noise, self.labels))
+        return self.pool, self.labels
+
+    def fool(self, noise: Tensor, labels: Tensor) -> Tensor:
+        self.labels = None
+        return self.losses.generator(self.critic(self.features(self.generator(noise, labels)), labels))
+
+
 def dp_mwgan(task: Task, config: Config) -> Mixture:
     task = task.conditional(config.conditional)
     generators = dp_mixture.fit_mixture(task, config, config.start * task.private.ledger.left, finished=True)
     if not config.rounds:
         return generators
-    critic = Critic.on(body_for(task.space, config.width), task.classes)
-    game = Duel(
-        task=task,
+    features = task.run.place(Whitened(task.space, second_order=False, dimensions=1024))
+    features.fit(task.examples(generators))
+    seen = replace(task, data=task.private.map(lambda rows, labels: (features(rows), labels)).stored())
+    critic = Critic.on(dense_body(features.features, 4 * config.width, 1), task.classes)
+    game = _OnFeatures(
+        task=seen,
         config=config,
         generator=generators,
         critic=critic,
+        features=features,
         losses=losses.WASSERSTEIN,
         penalty=10,
         critic_rate=4,
@@ -46,5 +73,5 @@ def dp_mwgan(task: Task, config: Config) -> Mixture:
     # The clusters are measured already, so they move slowly, and only once the critic has learned something.
     optimizer = adam(generators.finisher, config.rate)
     optimizer.add_param_group({"params": list(generators.parameters(recurse=False)), "lr": config.rate / 4})
-    drawing = replace(game.players[1], optimizer=optimizer, schedule=lambda done: min(1.0, (5 * done) ** 2))
-    return averaged(replace(game, players=[game.players[0], drawing]), generators, task)
+    drawing = replace(game.players[1], optimizer=optimizer, schedule=lambda done: min(1.0, (10 * done) ** 2))
+    return averaged(replace(game, players=[game.players[0], drawing]), generators, seen)

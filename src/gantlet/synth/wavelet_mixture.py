@@ -24,16 +24,15 @@ from gantlet.nets.spaces import images_only
 from gantlet.synth import dp_mixture
 from gantlet.synth.clusters import shifts
 
-_DIMENSIONS, _EXAMPLES = 512, 5000
+_DIMENSIONS = 512
 
 
 @dataclass(frozen=True, kw_only=True)
 class Config(dp_mixture.Config):
     """`labelling` is the classifier's share of the budget, and `rounds` are the finisher's."""
 
-    labelling: Annotated[float, 0, 0.9] = 0.4
-    loyalty: Annotated[float, 0, 1000] = 0.0
-    rounds: Annotated[int, 1, 10**6] = 300
+    labelling: Annotated[float, 0, 0.9] = 0.3
+    rounds: Annotated[int, 1, 10**6] = 1000
 
 
 def wavelet_mixture(task: Task, config: Config) -> Sampler:
@@ -45,18 +44,29 @@ def wavelet_mixture(task: Task, config: Config) -> Sampler:
     _train_finisher(task, mixture, 0.15 * rho * (1 - 1e-9), config.rounds)
     if not labelling:
         return mixture
-    labelled = task.run.place(LabelledMixture(space, task.classes, _DIMENSIONS, config.loyalty, **mixture.settings))
+    labelled = task.run.place(LabelledMixture(space, task.classes, _DIMENSIONS, **mixture.settings))
     labelled.mixture = mixture
-    labelled.labeller.whitened.fit(_examples(task, mixture))
+    whitened = labelled.labeller.whitened
+    whitened.fit(task.examples(mixture))
+    centre = whitened.centre.clone()
+    labelled.kinship.copy_(0.6 * _kinship(task, mixture))
     dp_sgd.fit(labelled.labeller, task.private, task.classes, dp_sgd.Config(), task.run)
+    whitened.centre.copy_(centre)  # It will judge synthetic pictures, so it looks from their centre.
     return labelled
 
 
 @torch.no_grad()
-def _examples(task: Task, mixture: ImageMixture) -> Tensor:
-    """Synthetic pictures, from which directions in the features are learned for free."""
-    with task.run.precision():
-        return torch.cat([mixture.sample(labels) for labels in task.labels(_EXAMPLES).split(250)])
+def _kinship(task: Task, mixture: ImageMixture) -> Tensor:
+    """For two classes, the log of how often a sketch of one lies nearest to a cluster of the other.
+
+    Synthetic pictures are new to the classifier, and this keeps it from giving them outlandish classes.
+    """
+    labels, owners = task.labels(10_000), mixture.weights.argmax(0)
+    sketches = (mixture.sketch(mixture.noise(own), own).flatten(1) for own in labels.split(500))
+    found = torch.cat([owners[torch.cdist(own, mixture.means).argmin(1)] for own in sketches])
+    counts = (labels * task.classes + found).bincount(minlength=task.classes**2).view(task.classes, -1)
+    counts = counts + counts.T + 0.1 + torch.eye(task.classes).to(counts)
+    return (counts / counts.diagonal()[:, None]).clamp(max=1).log()
 
 
 class _Gaps(nn.Module):
@@ -81,7 +91,7 @@ class _Gaps(nn.Module):
 
 def _train_finisher(task: Task, mixture: ImageMixture, rho: float, rounds: int) -> None:
     whitened = task.run.place(Whitened(task.space, second_order=False, dimensions=_DIMENSIONS))
-    whitened.fit(examples := _examples(task, mixture))
+    whitened.fit(examples := task.examples(mixture))
     assert whitened.directions is not None
     length = whitened(examples[:1000]).norm(dim=1).median().clamp(min=1e-3)
     features = task.private.map(lambda rows, labels: (whitened(rows) / length, labels)).stored()

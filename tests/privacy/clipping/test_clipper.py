@@ -1,5 +1,8 @@
 """The one-pass clipped sum against torch.func, and its sensitivity on neighbouring batches."""
 
+from contextlib import nullcontext
+
+import numpy as np
 import pytest
 import torch
 from torch import nn
@@ -9,6 +12,7 @@ from torch.nn.utils.parametrizations import spectral_norm, weight_norm
 from gantlet import InputError
 from gantlet.data.tensors import Tensors
 from gantlet.privacy.clipping.clipper import Clipper
+from gantlet.privacy.clipping.state import WORDS, seeded
 
 ROWS = 21
 
@@ -122,11 +126,20 @@ CASES = {
         (5, 8),
         FAST,
     ),
+    "a class token and sliced positions": (
+        lambda: Net(
+            lambda m, x: (torch.cat([m.token.expand(len(x), -1, -1), x], 1) + m.places[:, :4]).sin().sum((1, 2)),
+            token=nn.Parameter(torch.randn(1, 1, 4)),
+            places=nn.Parameter(torch.randn(1, 9, 4)),
+        ),
+        (3, 4),
+        FAST,
+    ),
     "embedding": (lambda: chain(nn.Embedding(9, 6, padding_idx=2), nn.Tanh()), 5, FAST),
     "embedding tied to the output": (tied_output, 5, FAST),
     "an embedding broadcast over the batch": (lambda: positions(5), 5, FAST),
     "the same with a leading axis": (lambda: positions(5, lambda places: places[None]), 5, FAST),
-    "as many positions as rows in a chunk": (lambda: positions(16), 16, MAPPED),
+    "as many positions as rows in a chunk": (lambda: positions(16), 16, FAST),
     "as many steps as rows, rows second": (lambda: transformer(False), (16, 8), MAPPED),
     "a bare product": (
         lambda: Net(lambda m, x: m.out((x @ m.w).tanh()), w=nn.Parameter(torch.randn(4, 3)), out=nn.Linear(3, 1)),
@@ -303,3 +316,85 @@ def test_losses_that_mix_rows_are_refused(loss, message):
         clipped_sum(
             Clipper(net, lambda x, y: loss(net(x), y), most_rows=16), torch.randn(9, 4), torch.randn(9), [0], [1.0]
         )
+
+
+POSITIONS = torch.randn(1000, 4)
+
+
+@pytest.mark.parametrize(
+    ("prepare", "way"),
+    [
+        (lambda x: x / 255 if x.max() > 100 else x, LOOPED),
+        (lambda x: torch.where(x > 100, x.nanmean(0), x), MAPPED),
+        (lambda x: x.flip(0) if torch.rand(()) < 1e-3 else x, LOOPED),
+        (lambda x: x + 3 * torch.randn(4), MAPPED),
+        (lambda x: x + np.random.rand(), LOOPED),  # noqa: NPY002
+        (lambda x: x + POSITIONS[: len(x)], MAPPED),
+        (lambda x: functional.dropout(x) + torch.randn_like(x) + torch.zeros(len(x), 1), FAST),
+        (lambda x: x + x[torch.arange(len(x)), (x[:, 0] > 0).long()][:, None], FAST),
+    ],
+)
+def test_code_through_which_other_rows_could_meet_takes_each_row_alone(prepare, way):
+    net = nn.Linear(4, 1)
+    clipper = Clipper(net, lambda x, y: squared_error(net, prepare(x), y), most_rows=16)
+    clipper.prepare(Tensors.of(torch.randn(ROWS, 4), torch.randn(ROWS)))
+    assert clipper.way == way
+
+
+def test_dropout_does_not_slow_a_model_down():
+    layer = nn.TransformerEncoderLayer(4, 2, 8, batch_first=True)
+    net = nn.Sequential(nn.Conv2d(3, 4, 3), nn.Dropout(), nn.Flatten(2), layer, nn.Flatten(), nn.Linear(16, 1))
+    clipper = Clipper(net, lambda x, y: squared_error(net, x, y), most_rows=16)
+    clipper.prepare(Tensors.of(torch.randn(ROWS, 3, 4, 4), torch.randn(ROWS)))
+    assert clipper.way == FAST and net[1].training
+
+
+class Peak(nn.Module):
+    def __init__(self, keep):
+        super().__init__()
+        self.keep = keep
+        self.register_buffer("peak", torch.zeros(()), persistent=False)
+        self.register_buffer("unset", None)
+
+    def forward(self, x):
+        if x.max() > 100:
+            self.keep(self, x.max())
+        return x
+
+
+@pytest.mark.parametrize(
+    ("keep", "refused"),
+    [
+        (lambda layer, value: layer.peak.data.copy_(value), True),
+        (lambda layer, value: setattr(layer, "unset", value), True),
+        (lambda layer, value: setattr(layer, "last", float(value)), False),
+    ],
+)
+def test_what_one_odd_row_leaves_in_a_layer_is_undone(keep, refused):
+    net, x = nn.Sequential(Peak(keep), nn.Linear(4, 1)), torch.randn(ROWS, 4)
+    x[1] = 201
+    clipper = Clipper(net, lambda x, y: squared_error(net, x, y), most_rows=16)
+    with pytest.raises(InputError, match=r"changes '0\.") if refused else nullcontext():
+        clipped_sum(clipper, x, torch.randn(ROWS), [0, 1], [1.0])
+    assert (net[0].peak, net[0].unset, hasattr(net[0], "last")) == (0, None, False)
+
+
+def test_a_model_that_changes_mode_or_thaws_is_checked_again():
+    net, x, y = build("frozen batch norm")
+    net[0].requires_grad_(False)
+    clipper = Clipper(net, lambda x, y: squared_error(net, x, y), most_rows=16)
+    clipped_sum(clipper, x, y, [0], [1.0])
+    net.train()
+    with pytest.raises(InputError, match="BatchNorm"):
+        clipped_sum(clipper, x, y, [0], [1.0])
+    net.eval().requires_grad_(True)
+    with pytest.raises(InputError, match="thawed"):
+        clipped_sum(clipper, x, y, [0], [1.0])
+
+
+def test_a_secret_seed_fills_the_generators_whole_state():
+    words = np.random.default_rng(0).integers(2**32, size=WORDS, dtype=np.uint32)
+    twister = np.random.MT19937()
+    twister.state = {"bit_generator": "MT19937", "state": {"key": words, "pos": WORDS}}
+    with seeded(words, torch.device("cpu")):
+        assert (torch.rand(2000) * 2**24).tolist() == (twister.random_raw(2000) % 2**24).tolist()

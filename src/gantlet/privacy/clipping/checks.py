@@ -4,29 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
 
 from gantlet.data.errors import InputError
+from gantlet.privacy.clipping.state import others_seeded, seeded
 
 Loss = Callable[..., Tensor]
-
-
-@contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Give torch's generators this seed, and put them back as they were afterwards."""
-    generators = [torch.default_generator]
-    if device.type == "cuda":
-        generators.append(torch.cuda.default_generators[device.index or torch.cuda.current_device()])
-    states = [generator.get_state() for generator in generators]
-    try:
-        for generator in generators:
-            generator.manual_seed(seed)
-        yield
-    finally:
-        for generator, state in zip(generators, states, strict=True):
-            generator.set_state(state)
 
 
 def _named(name: str, layer: nn.Module) -> str:
@@ -54,20 +40,14 @@ def one_a_row(losses: Any, rows: int) -> Tensor:
 
 
 @contextmanager
-def unchanging(module: nn.Module) -> Iterator[None]:
-    """Undo and refuse any change that the enclosed forward passes make to the module's tensors."""
-    before = {name: tensor.clone() for name, tensor in module.state_dict().items() if isinstance(tensor, Tensor)}
+def evaluating(module: nn.Module) -> Iterator[None]:
+    modes = {layer: layer.training for layer in module.modules()}
     try:
+        module.eval()
         yield
     finally:
-        after = module.state_dict()
-        changed = [name for name, tensor in before.items() if not same(after[name], tensor, 0)]
-        if changed:
-            module.load_state_dict(before, strict=False)
-            raise InputError(
-                f"The forward pass changes {changed[0]!r}. State that is updated while rows are read is not "
-                "covered by the guarantee: remove that layer, or freeze it with eval()."
-            )
+        for layer, mode in modes.items():
+            layer.training = mode
 
 
 def same(first: Tensor, second: Tensor, tolerance: float = 1e-3) -> bool:
@@ -87,8 +67,8 @@ def with_other_company(batch: Sequence[Tensor], kept: int, poisoned: bool) -> li
     return changed
 
 
-def check_rows_apart(module: nn.Module, loss: Loss, batch: Sequence[Tensor]) -> Tensor:
-    """Refuse a loss whose value for a row depends on the other rows. Returns the batch's losses.
+def check_rows_apart(module: nn.Module, loss: Loss, batch: Sequence[Tensor]) -> None:
+    """Refuse a loss whose value for a row depends on the other rows.
 
     NaN passes through weights that start at 0, which would hide an ordinary change.
     """
@@ -107,7 +87,6 @@ def check_rows_apart(module: nn.Module, loss: Loss, batch: Sequence[Tensor]) -> 
                 f"{next(culprits, 'The loss')} mixes the rows of a batch, so clipping could not bound one row's "
                 "effect. Compute each row's loss from that row alone."
             )
-    return losses
 
 
 def _traced(module: nn.Module, loss: Loss, batch: Sequence[Tensor]) -> tuple[Tensor, list[tuple[str, Tensor, Tensor]]]:
@@ -119,7 +98,7 @@ def _traced(module: nn.Module, loss: Loss, batch: Sequence[Tensor]) -> tuple[Ten
         if inputs and all(isinstance(own, Tensor) and own.shape[:1] == (rows,) for own in (inputs[0], outputs)):
             calls.append((names[layer], inputs[0].detach(), outputs.detach()))
 
-    with ExitStack() as hooks, seeded(0, batch[0].device):
+    with ExitStack() as hooks, seeded(0, batch[0].device), others_seeded(np.zeros(1, np.uint32)):
         for layer in names:
             hooks.enter_context(layer.register_forward_hook(note))
         return one_a_row(loss(*(own.clone() for own in batch)), rows).detach(), calls

@@ -3,25 +3,27 @@
 import math
 import warnings
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from gantlet.data.errors import InputError
 from gantlet.data.tensors import Tensors
-from gantlet.privacy.clipping import checks
-from gantlet.privacy.clipping.checks import Loss, one_a_row, seeded
+from gantlet.privacy.clipping import checks, tracing
+from gantlet.privacy.clipping.checks import Loss, one_a_row
 from gantlet.privacy.clipping.layers import Unsupported
 from gantlet.privacy.clipping.row_gradients import Explicit, Factored
 from gantlet.privacy.clipping.rules import Recording
+from gantlet.privacy.clipping.state import seeded, unchanging
 from gantlet.privacy.clipping.tape import Tape
 
 Gradients = dict[int, Explicit | Factored]
 
 _MARGIN = 1 - 2.0**-10  # Rows are clipped this far inside the bound, which leaves room for rounding in the sum.
-_CHUNK_BYTES = {"cpu": 24 << 20, "cuda": 1 << 30}  # Activations held at a time. A processor keeps them in cache.
+_CHUNK_BYTES = {"cpu": 12 << 20, "cuda": 1 << 30}  # Activations held at a time. A processor keeps them in cache.
 
 
 class Clipper:
@@ -46,7 +48,8 @@ class Clipper:
         self._device = self.parameters[0].device
         self._layers: dict[Hashable, Any] = {}
         self._way: Callable[[Sequence[Tensor]], Gradients] = self._one_pass
-        self._chunk = 0
+        self._chunk, self._modes, self._named = 0, list[bool](), list(module.named_modules())
+        self._frozen = [own for own in module.parameters() if not own.requires_grad]
 
     @property
     def way(self) -> str:
@@ -58,41 +61,45 @@ class Clipper:
 
         A row whose gradient is not finite adds nothing.
         """
-        checks.check_layers(self._module)
+        if any(own.requires_grad for own in self._frozen) or not all(own.requires_grad for own in self.parameters):
+            raise InputError("Parameters cannot be frozen or thawed once private training has begun.")
         self.prepare(rows)
         self._layers.clear()
         norms = [bounds.new_empty(len(bounds), 0)]
         for start in range(0, len(picks), self._chunk or 1):
             count = min(self._chunk, len(picks) - start)
-            gradients = self._gradients(self._batch(rows, picks[start : start + count], self._chunk))
             with _full_precision(self._device):
+                gradients = self._gradients(self._batch(rows, picks[start : start + count], self._chunk))
                 own = self._norms(gradients, len(bounds), self._chunk)
-                finite = own.isfinite().all(0)
-                scales = (bounds[:, None] * _MARGIN / own).clamp_(max=1).masked_fill_(~finite, 0)
+                finite = None if math.isfinite(own.sum()) else own.isfinite().all(0)
+                scales = (bounds[:, None] * _MARGIN / own).clamp_(max=1)
                 scales[:, count:] = 0
-                kept = None if finite.all() else finite
+                by_group = (scales if finite is None else scales.masked_fill_(~finite, 0)).unbind()
                 for place, gradient in gradients.items():
-                    gradient.add_to(totals[place], scales[self._groups[place]], kept)
+                    gradient.add_to(totals[place], by_group[self._groups[place]], finite)
             norms.append(own[:, :count])
         return torch.cat(norms, 1)
 
     def _norms(self, gradients: Gradients, groups: int, rows: int) -> Tensor:
-        squares = torch.zeros(groups, rows, device=self._device)
-        for place, gradient in gradients.items():
-            squares[self._groups[place]] += gradient.squared_norms()
-        return squares.sqrt_()
+        squares = [[torch.zeros(rows, device=self._device)] for _ in range(groups)]
+        with torch.no_grad():
+            for place, gradient in gradients.items():
+                squares[self._groups[place]].append(gradient.squared_norms())
+        return torch.stack([torch.stack(own).sum(0) for own in squares]).sqrt_().float()
 
     def _batch(self, rows: Tensors, picks: Tensor, size: int) -> list[Tensor]:
-        padded = picks.repeat(-(-size // len(picks)))[:size]
+        padded = torch.from_numpy(np.resize(picks.numpy(), size))
         return [own.to(self._device) for own in rows.take(padded)]
 
     def _losses(self, batch: Sequence[Tensor]) -> Tensor:
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False):
+        with (
+            torch.autocast(self._device.type, torch.bfloat16, cache_enabled=False) if self._bfloat16 else nullcontext()
+        ):
             return self._loss(*batch)
 
     def _gradients(self, batch: Sequence[Tensor]) -> Gradients:
         try:
-            with torch.enable_grad():
+            with torch.enable_grad(), unchanging(self._named):
                 return self._way(batch)
         except Unsupported as error:
             raise InputError("The model uses its parameters in another way than when it was checked.") from error
@@ -101,8 +108,7 @@ class Clipper:
         tape = Tape(self.parameters, len(batch[0]), self._layers, alone)
         with Recording(tape):
             losses = one_a_row(loss(*batch), tape.rows)
-        with torch.autocast(self._device.type, enabled=False):
-            return losses.detach(), tape.close(losses)
+        return losses.detach(), tape.close(losses)
 
     def _one_pass(self, batch: Sequence[Tensor]) -> Gradients:
         return self._taped(batch, lambda *own: self._losses(own))[1]
@@ -121,34 +127,49 @@ class Clipper:
         return {at: Explicit.like(self.parameters[at], [own]) for at, own in enumerate(found.values())}
 
     def _row_by_row(self, batch: Sequence[Tensor]) -> Gradients:
-        rows = zip(*(own.split(1) for own in batch), strict=True)
-        found = [torch.autograd.grad(self._loss(*row).sum(), self.parameters, materialize_grads=True) for row in rows]
+        found = []
+        for row in zip(*(own.split(1) for own in batch), strict=True):
+            with unchanging(self._named):
+                found.append(torch.autograd.grad(self._loss(*row).sum(), self.parameters, materialize_grads=True))
         stacks = (torch.stack([own.to_dense() for own in parts]) for parts in zip(*found, strict=True))
         return {at: Explicit.like(self.parameters[at], [own]) for at, own in enumerate(stacks)}
 
     def prepare(self, rows: Tensors) -> None:
-        """Check the model on a few rows, and choose the fastest way that is right for it."""
-        if self._chunk or not len(rows):
+        """Check the model on a few rows, and choose the fastest way that is right for it. A new mode is checked anew."""
+        if (modes := [layer.training for _, layer in self._named]) == self._modes:
+            return
+        checks.check_layers(self._module)
+        if not len(rows):
             return
         picks = torch.linspace(0, len(rows) - 1, 7, dtype=torch.float64).long()
-        with checks.unchanging(self._module), seeded(0, self._device), torch.enable_grad():
+        with unchanging(self._named, weights=True), seeded(0, self._device), torch.enable_grad():
             size = self._fitting(_saved_bytes(self._loss, self._batch(rows, picks, 16), self._batch(rows, picks, 32)))
-            batch = self._batch(rows, picks, size)
-            if not self._one_pass_holds(batch, checks.check_rows_apart(self._module, self._loss, batch)):
-                size = min(size, self._fitting(sum(own.nbytes for own in self.parameters) // 8))
-                self._way = self._vectorised
-                try:
-                    self._vectorised([own[:2] for own in batch])
-                except (RuntimeError, NotImplementedError):  # Recurrent layers, autograd.grad, control flow.
-                    self._way = self._row_by_row
-        self._chunk = size
+            checks.check_rows_apart(self._module, self._loss, self._batch(rows, picks, 8))
+            finding = tracing.trace(self._loss, self._batch(rows, picks, tracing.ROWS))
+            # A sequence that is as long as the chunk can pass for its rows, so another size gets a try.
+            sizes = [size, size + 16] if finding == "apart" else []
+            self._chunk = next((own for own in sizes if self._one_pass_holds(self._batch(rows, picks, own))), 0)
+            self._way = self._one_pass if self._chunk else self._slow_way(self._batch(rows, picks, 2), finding)
+            self._chunk = self._chunk or min(size, self._fitting(sum(own.nbytes for own in self.parameters) // 8))
+        self._modes = modes
+
+    def _slow_way(self, batch: Sequence[Tensor], finding: tracing.Finding) -> Callable[[Sequence[Tensor]], Gradients]:
+        if finding != "outside torch":
+            with suppress(RuntimeError):  # Recurrent layers, autograd.grad and branches cannot be vectorised.
+                self._vectorised(batch)
+                return self._vectorised
+        try:
+            self._row_by_row(batch)
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise InputError(f"The loss needs each row to go through alone, but fails on one row: {error}") from error
+        return self._row_by_row
 
     def _fitting(self, bytes_a_row: int) -> int:
         """A chunk's rows: few enough to fit, and such that a usual batch needs little padding."""
         chunks = math.ceil(self._most_rows * bytes_a_row / _CHUNK_BYTES.get(self._device.type, 1 << 28)) or 1
         return 16 * math.ceil(self._most_rows / chunks / 16)
 
-    def _one_pass_holds(self, batch: Sequence[Tensor], losses: Tensor) -> bool:
+    def _one_pass_holds(self, batch: Sequence[Tensor]) -> bool:
         """Whether the tape gives the same losses, and at every layer the first axis holds rows that stay apart."""
 
         def run(alone: int | None) -> tuple[Tensor, Tensor]:
@@ -157,11 +178,15 @@ class Clipper:
             return found, self._norms(gradients, max(self._groups) + 1, len(found))
 
         try:
+            with checks.evaluating(self._module):  # Dropout follows the memory's layout, which the tape changes.
+                with seeded(0, self._device):
+                    plain = self._loss(*(own.clone() for own in batch)).detach().flatten()
+                faithful = checks.same(plain, run(None)[0])
             taped, norms = run(None)
-            alone = {kept: run(kept) for kept in (0, len(losses) - 1)}
+            alone = {kept: run(kept) for kept in (0, len(taped) - 1)}
         except (Unsupported, RuntimeError, ValueError, TypeError, IndexError):
             return False
-        return checks.same(losses, taped) and all(
+        return faithful and all(
             checks.same(taped[kept], own[kept]) and checks.same(norms[:, kept], own_norms[:, kept])
             for kept, (own, own_norms) in alone.items()
         )
@@ -205,7 +230,8 @@ def _saved_bytes(loss: Loss, small: Sequence[Tensor], large: Sequence[Tensor]) -
 def _full_precision(device: torch.device) -> Iterator[None]:
     """Keep float32 products from running in a shorter format, whatever the caller has set."""
     with ExitStack() as stack:
-        stack.enter_context(torch.autocast(device.type, enabled=False))
+        if torch.is_autocast_enabled(device.type):
+            stack.enter_context(torch.autocast(device.type, enabled=False))
         stack.enter_context(torch.no_grad())
         if (precision := torch.get_float32_matmul_precision()) != "highest":
             stack.callback(torch.set_float32_matmul_precision, precision)

@@ -7,12 +7,13 @@ one-hot, so it is given as indices, without the last axis.
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 from torch.nn.grad import conv2d_weight
+
+_ONEDNN = torch.backends.mkldnn.is_available()
 
 
 class Unsupported(Exception):
@@ -20,25 +21,24 @@ class Unsupported(Exception):
 
 
 def channels_last(tensor: Tensor) -> Tensor:
-    """The layout in which convolutions are fastest, and patches are runs of memory."""
-    return tensor.contiguous(memory_format=torch.channels_last) if tensor.ndim == 4 else tensor
+    """The layout in which convolutions are fastest, and patches are runs of memory.
+
+    A tensor of one channel counts as contiguous in either layout, and only `to` gives it these strides.
+    """
+    if tensor.ndim != 4:
+        return tensor
+    return tensor.contiguous(memory_format=torch.channels_last).to(memory_format=torch.channels_last)
 
 
-def _as_convolution(rows: Tensor, weight: Tensor) -> bool:
-    """Whether to send a product through oneDNN, whose float32 kernels are up to twice as fast as torch's own."""
-    return rows.is_cpu and rows.dtype == torch.float32 and len(rows) * weight.numel() > 2**22
+def _suits_onednn(inputs: Tensor, outputs: int) -> bool:
+    """On some processors its float32 products are twice as fast as those that torch picks for dense layers."""
+    return _ONEDNN and inputs.is_cpu and inputs.dtype == torch.float32 and inputs.numel() * outputs > 2**22
 
 
-def _image(matrix: Tensor) -> Tensor:
-    return matrix.contiguous().view(1, -1, 1, matrix.shape[1]).permute(0, 3, 1, 2)
-
-
-def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    rows = inputs.reshape(-1, inputs.shape[-1])
-    if not _as_convolution(rows, weight):
-        return functional.linear(inputs, weight, bias)
-    outputs = functional.conv2d(_image(rows), weight[:, :, None, None], bias)
-    return outputs.permute(0, 2, 3, 1).reshape(*inputs.shape[:-1], -1)
+def _product(inputs: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    if _suits_onednn(inputs, weight.shape[0]):
+        return torch.ops.mkldnn._linear_pointwise.default(inputs, weight, bias, "none", [], "")
+    return functional.linear(inputs, weight, bias)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +48,8 @@ class Dense:
     def forward(self, inputs: Tensor, bias: Tensor | None) -> Tensor:
         return _product(inputs, self.weight, bias)
 
-    @cached_property
-    def _transposed(self) -> Tensor:
-        return self.weight.T.contiguous()
-
     def adjoint(self, inputs: Tensor, gradients: Tensor) -> Tensor:
-        return _product(gradients, self._transposed, None)
+        return _product(gradients, self.weight.T)
 
     def extent(self, inputs: Tensor, gradients: Tensor) -> int:
         return math.prod(inputs.shape[1:-1])
@@ -66,10 +62,10 @@ class Dense:
         return gradients if gradients.ndim == 2 else gradients.flatten(1, -2).sum(1)
 
     def weight_gradient(self, inputs: Tensor, gradients: Tensor) -> Tensor:
-        inputs, gradients = inputs.flatten(0, -2), gradients.flatten(0, -2)
-        if not _as_convolution(inputs, self.weight):
-            return gradients.T @ inputs
-        return conv2d_weight(_image(inputs), (*self.weight.shape, 1, 1), _image(gradients))[..., 0, 0]
+        if not _suits_onednn(inputs, gradients.shape[-1]):
+            return gradients.flatten(0, -2).T @ inputs.flatten(0, -2)
+        inputs, gradients = (own.reshape(1, -1, 1, own.shape[-1]).permute(0, 3, 1, 2) for own in (inputs, gradients))
+        return conv2d_weight(inputs, (*self.weight.shape, 1, 1), gradients).view(self.weight.shape)
 
     def shaped(self, flat: Tensor) -> Tensor:
         return flat.view(self.weight.shape)

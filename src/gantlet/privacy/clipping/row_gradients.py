@@ -13,7 +13,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from gantlet.privacy.clipping.layers import Layer, Lookup
+from gantlet.privacy.clipping.layers import Dense, Layer, Lookup
 
 _ACCUMULATION = 2.0**-20  # The error of a float32 inner product, as a share of the product of the norms.
 _FLOOR = 1e-25  # A squared norm that underflows must not hide a huge one that multiplies it.
@@ -29,6 +29,12 @@ class Use(NamedTuple):
 
 def _wide(tensor: Tensor) -> Tensor:
     return tensor.float() if tensor.dtype in (torch.bfloat16, torch.float16) else tensor
+
+
+def _squares(rows: Tensor) -> Tensor:
+    if rows.shape[1] > 2**16:  # The quicker `vector_norm` loses digits along long rows.
+        return rows.square().sum(1)
+    return torch.linalg.vector_norm(rows, dim=1).square_()
 
 
 def _along_rows(values: Tensor, like: Tensor) -> Tensor:
@@ -49,7 +55,7 @@ class Explicit:
 
     @classmethod
     def of(cls, parts: Sequence[Tensor], shaped: Callable[[Tensor], Tensor]) -> "Explicit":
-        first, *others = (_wide(part).reshape(len(part), -1) for part in parts)
+        first, *others = (_wide(part).reshape(part.shape[0], -1) for part in parts)
         return cls(sum(others, first), shaped)
 
     @classmethod
@@ -57,7 +63,7 @@ class Explicit:
         return cls.of(parts, lambda flat: flat.view(parameter.shape))
 
     def squared_norms(self) -> Tensor:
-        return torch.linalg.vector_norm(self.rows, dim=1).square_()
+        return _squares(self.rows)
 
     def add_to(self, total: Tensor, scales: Tensor, finite: Tensor | None) -> None:
         total += self.shaped(scales.to(self.rows.dtype) @ _only(self.rows, finite))
@@ -70,6 +76,9 @@ class Factored:
     uses: Sequence[Use]
 
     def squared_norms(self) -> Tensor:
+        layer, inputs, gradients = self.uses[0]
+        if len(self.uses) == 1 and isinstance(layer, Dense) and inputs.ndim == 2:  # Here nothing can cancel.
+            return _squares(_wide(inputs)).add_(_FLOOR).mul_(_squares(_wide(gradients)).add_(_FLOOR))
         factors = [use.layer.factors(use.inputs, use.gradients) for use in self.uses]
         positions = sum(right.shape[2] for _, right in factors)
         terms = []

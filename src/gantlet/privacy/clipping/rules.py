@@ -141,6 +141,20 @@ def _elementwise(function: Callable[..., Tensor], tape: Tape, *operands: Any, **
     return function(*(tape.spread(own, shape[1:]) if own is parameter else own for own in operands), **kwargs)
 
 
+def _expand(tape: Tape, tensor: Tensor, *sizes: Any, **kwargs: Any) -> Tensor | None:
+    """A class token."""
+    if not (tape.owns(tensor) and tensor.shape[:1] == (1,)):
+        return None
+    return tape.spread(tensor, tensor.shape[1:]).expand(*sizes, **kwargs)
+
+
+def _slice(tape: Tape, tensor: Tensor, index: Any) -> Tensor | None:
+    """Learned positions, cut to the sequence's length."""
+    if not (tape.owns(tensor) and tensor.shape[:1] == (1,) and isinstance(index, tuple)):
+        return None
+    return tape.spread(tensor, tensor.shape[1:])[index] if all(isinstance(own, slice) for own in index) else None
+
+
 def _view(tape: Tape, tensor: Tensor, *shape: Any, **kwargs: Any) -> Tensor | None:
     """The tape's convolutions put the channels last, where a model's own `view` would fail."""
     return None if kwargs or isinstance(shape[0], torch.dtype) else tensor.reshape(*shape)
@@ -151,6 +165,8 @@ _RULES: dict[Any, Callable[..., Any]] = {
     functional.embedding: _embedding,
     functional.multi_head_attention_forward: _attention,
     Tensor.view: _view,
+    Tensor.expand: _expand,
+    Tensor.__getitem__: _slice,
     **dict.fromkeys((torch.conv1d, torch.conv2d, torch.conv3d), _convolution),
     **dict.fromkeys((torch.conv_transpose1d, torch.conv_transpose2d, torch.conv_transpose3d), _transposed_convolution),
     **{own: _normalisation(own, True) for own in (functional.layer_norm, functional.rms_norm)},

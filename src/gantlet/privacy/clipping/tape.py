@@ -36,7 +36,7 @@ class Tape:
 
     def apply(self, layer: Dense | Convolution, inputs: Tensor, bias: Tensor | None) -> Tensor:
         """Run a layer whose `weight` is a parameter."""
-        if len(inputs) != self.rows or (bias is not None and bias.requires_grad and not self.owns(bias)):
+        if inputs.shape[0] != self.rows or (bias is not None and bias.requires_grad and not self.owns(bias)):
             raise Unsupported
         place, device = self._places[id(layer.weight)], inputs.device.type
         lowered = torch.is_autocast_enabled(device) and layer.weight.dtype == torch.float32
@@ -49,7 +49,7 @@ class Tape:
 
         def record(inputs: Tensor, gradients: Tensor, with_bias: bool) -> None:
             if self.closing:
-                self._uses[place].append(Use(prepared, inputs.detach(), gradients.detach()))
+                self._uses[place].append(Use(prepared, inputs, gradients))
                 if with_bias and bias_place is not None:
                     self._explicit[bias_place].append(prepared.bias_gradients(gradients))
 
@@ -119,6 +119,8 @@ class _Forward(Function):
         ctx.record(inputs, gradients, ctx.biased)
         if not ctx.needs_input_grad[0]:
             return None, None, None, None, None
+        if not torch.is_grad_enabled():
+            return ctx.layer.adjoint(inputs, gradients), None, None, None, None
         return _Adjoint.apply(gradients, anchor, ctx.layer, inputs.detach(), ctx.record), None, None, None, None
 
 
