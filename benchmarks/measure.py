@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 if "GANTLET_SHARED" not in os.environ:
-    sys.exit("Set GANTLET_SHARED to the folder that holds data/tables and tools/score_table.py.")
+    sys.exit("Set GANTLET_SHARED to the folder that holds data/ and tools/.")
 
 SHARED = Path(os.environ["GANTLET_SHARED"])
 SCORER = SHARED / "tools" / "score_table.py"
@@ -25,6 +25,16 @@ def peer(script: str) -> list[object]:
 
 def table_path(name: str) -> Path:
     return SHARED / "data" / "tables" / f"{name}.csv.gz"
+
+
+def image_path(name: str, part: str) -> Path:
+    return SHARED / "data" / "images" / f"{name}_{part}.npz"
+
+
+def image_accuracy(synthetic: Path, name: str) -> dict[str, float]:
+    """The independent scorer's accuracy on the real test pictures."""
+    command = [sys.executable, SHARED / "tools" / "score_images.py", synthetic, image_path(name, "test")]
+    return json.loads(subprocess.check_output(command))
 
 
 def read_text(path: Path) -> pd.DataFrame:

@@ -4,8 +4,9 @@ import re
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
-from support import patients
+from support import patients, shapes
 
 import gantlet
 from gantlet.data.schema import Schema
@@ -17,11 +18,14 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/release.md", "docs/audit.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/release.md", "docs/audit.md", "docs/images.md", "docs/training.md"]
+)
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(["patients", "real", "others", "synthetic"]):
         patients(seed=seed).to_csv(f"{name}.csv", index=False)
+    np.savez("scans.npz", **dict(zip(("images", "labels"), shapes(1500), strict=True)))
     names = {}
     exec("\n".join(blocks(page, "python")), names)
     assert any(isinstance(value, gantlet.Release | gantlet.Report) for value in names.values())

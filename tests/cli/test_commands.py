@@ -4,8 +4,9 @@ import json
 import subprocess
 import sys
 
+import numpy as np
 import pytest
-from support import as_text, digests, patients
+from support import as_text, digests, patients, shapes
 
 import gantlet
 
@@ -117,3 +118,19 @@ def test_demo(tmp_path):
     report = json.loads((tmp_path / "gantlet-demo/private/report.json").read_text())
     assert report["sizes"]["real_rows"] + report["sizes"]["holdout_rows"] == 20_190
     assert report["utility"]["two_way_error"] < report["utility"]["two_way_error_without_links"] / 2
+
+
+def test_pictures_through_each_command(tmp_path):
+    np.savez(tmp_path / "in.npz", **dict(zip(("images", "labels"), shapes(1500), strict=True)))
+    said = run(tmp_path, "release in.npz -o out --epsilon 5 --set rounds=20 --rows 900").stdout
+    assert all(part in said for part in ("900 synthetic pictures", "epsilon 5", "held-out pictures", "Verdict:"))
+    assert run(tmp_path, "sample out/public -n 6 -o more --where class=2").returncode == 0
+    assert "a classifier of 3 classes" in run(tmp_path, "train in.npz -o model --set steps=40").stdout
+    assert run(tmp_path, "predict model/public more -o found.csv").returncode == 0
+    assert as_text(tmp_path / "found.csv")["prediction"].tolist().count("2") >= 5
+
+
+def test_an_empirical_method_says_so_and_exits_4_when_its_audit_is_inconclusive(folder):
+    result = run(folder, "release real.csv -o plain --method vae --set rounds=5 --holdout tiny.csv")
+    assert result.returncode == 4 and "vae is empirical" in result.stdout and "may be published" not in result.stdout
+    assert "None that Gantlet can vouch for" in (folder / "plain/private/report.html").read_text()

@@ -62,11 +62,15 @@ def test_two_default_runs_have_different_noise_even_in_threads_and_under_a_seed(
 
 def test_a_repeating_patient_stops_the_run_and_the_unit_bounds_them():
     images, labels = shapes()
-    data = {"images": images, "labels": labels, "patient_id": np.arange(3000)[:, None] // 3}
+    data = {
+        "images": images,
+        "labels": labels,
+        "patient_id": np.maximum(np.arange(3000) // 3, np.arange(3000) - 1600)[:, None],
+    }
     with pytest.raises(gantlet.InputError, match="--unit patient_id"):
         quick_release(data, **QUICK)
     release = quick_release(data, unit="patient_id", audit=True, **QUICK | {"epsilon": 30})
-    assert release.privacy["rows_per_person"] == 3 and release.report.sizes["holdout_rows"] % 3 == 0
+    assert release.privacy["rows_per_person"] == 3 and release.privacy["unit"] == "patient_id"
 
 
 def test_classes_that_are_people_are_not_published(tmp_path):

@@ -187,7 +187,6 @@ METHODS = (
         "An autoencoder as the critic, with a balance between its two errors.",
         "The balance follows the ratio of the errors, and not their difference.",
         config="gans.began:BeganConfig",
-        rate=3e-4,
         rounds=2000,
     ),
     _row(

@@ -6,6 +6,7 @@ from functools import partial
 
 import torch
 
+from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.errors import InputError
 from gantlet.data.tensors import Tensors
 from gantlet.engine.checkpoint import State, part
@@ -44,6 +45,7 @@ Gradient = _ExactGradient | PrivateGradient
 def train(game: Game, data: Data | None = None, run: Run | None = None) -> None:
     """Train the players' modules in place. On private data, the players that read it get DP-SGD."""
     run = run or Run()
+    keep_freed_memory()
     gradients = _gradients(game, data, run)
     rates = [[group["lr"] for group in player.optimizer.param_groups] for player in game.players]
     saved = run.checkpoint.start_game() if run.checkpoint else {}

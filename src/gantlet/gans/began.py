@@ -18,7 +18,7 @@ from gantlet.nets.spaces import Space
 class BeganConfig(Config):
     """`diversity` is the wanted ratio of the fakes' error to the real rows'."""
 
-    diversity: Annotated[float, 0.01, 1] = 0.9
+    diversity: Annotated[float, 0.01, 1] = 0.75
 
 
 class _Autoencoder(nn.Module):
@@ -29,13 +29,14 @@ class _Autoencoder(nn.Module):
     def __init__(self, space: Space, classes: int, width: int) -> None:
         super().__init__()
         code = max(1, min(32, space.size // 8))  # Through a wide code, everything would be rebuilt alike.
-        self.decoder, body = generator_for(space, classes, width, latent=code, normalised=False), body_for(space, width)
-        self.encoder = nn.Sequential(body, nn.Linear(body.features, self.decoder.latent))
+        self.decoder, body = generator_for(space, classes, width, latent=code), body_for(space, width)
+        # Normalised codes make a batch of fakes that are all alike hard to rebuild.
+        self.encoder = nn.Sequential(body, nn.Linear(body.features, code), nn.BatchNorm1d(code))
         self.register_buffer("balance", torch.tensor(0.0))
 
     def forward(self, rows: Tensor, labels: Tensor) -> Tensor:
-        rebuilt = self.decoder.space.expect(self.decoder.logits(self.encoder(rows), labels))
-        return (rebuilt - rows).abs().flatten(1).mean(1)
+        rebuilt = self.decoder.logits(self.encoder(rows), labels).float()
+        return ((rebuilt - rows).square().flatten(1).mean(1) + 1e-8).sqrt()
 
 
 class _Equilibrium(Duel):
@@ -50,7 +51,10 @@ class _Equilibrium(Duel):
         return errors.detach() - self.critic.balance.clone() * (errors - errors.detach())
 
     def fool(self, noise: Tensor, labels: Tensor) -> Tensor:
-        return self.critic(self.generator(noise, labels), labels)
+        logits = self.generator.logits(noise, labels)
+        # Blank pictures are the easiest to rebuild, and a generator that saturates on them never recovers.
+        saturation = (logits.float().abs() - 2.5).relu().square().flatten(1).mean(1)
+        return self.critic(self.task.space.realise(logits), labels) + 0.1 * saturation
 
 
 def began(task: Task, config: BeganConfig) -> Generator:
@@ -59,7 +63,7 @@ def began(task: Task, config: BeganConfig) -> Generator:
     critic = _Autoencoder(task.space, task.classes, config.width)
 
     def rebalance(real: Tensor, fake: Tensor) -> None:
-        critic.balance.add_(0.05 * (config.diversity - fake / real)).clamp_(0, 1)
+        critic.balance.add_(0.01 * (config.diversity - fake / real)).clamp_(0, 1)
 
     duel = _Equilibrium(task=task, config=config, generator=generator, critic=critic)
     return duel.play(watch=Watch("BEGAN's balance", rebalance))

@@ -25,7 +25,8 @@ class TableCells:
 
     @cached_property
     def space(self) -> TableSpace:
-        return TableSpace(tuple(int(own.max()) + 1 for own in self.cells))
+        counts = [np.bincount(own, domain.counts) for own, domain in zip(self.cells, self.domains, strict=True)]
+        return TableSpace(tuple(map(len, counts)), torch.tensor(np.concatenate(counts)).float().clamp(min=1))
 
     def _cells(self, at: int, values: pl.Series) -> np.ndarray:
         return self.cells[at][self.domains[at].encode(values)].astype(np.int16)

@@ -67,7 +67,11 @@ class DenseGenerator(Generator):
         self.layers.append(nn.Linear(hidden, space.size))
 
     def logits(self, noise: Tensor, labels: Tensor) -> Tensor:
-        return self.layers(self._inputs(noise, labels)).unflatten(1, self.space.shape)
+        outputs = self.layers(self._inputs(noise, labels))
+        if isinstance(self.space, ImageSpace):
+            return outputs.unflatten(1, self.space.shape)
+        # A table's columns are counted already, so the network need only learn how rows depart from that.
+        return self.space.normalise(self.space.counts[None].to(noise)).log() + outputs.float()
 
 
 class _GridGenerator(Generator):

@@ -1,7 +1,7 @@
 """What a row is to a network: a picture, or the one-hot cells of a table's row."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -62,9 +62,10 @@ class ImageSpace:
 
 @dataclass(frozen=True)
 class TableSpace:
-    """Stored as a cell for each column, of which column j has `widths[j]`."""
+    """Stored as a cell for each column, of which column j has `widths[j]`. `counts` are the cells' noisy sizes."""
 
     widths: tuple[int, ...]
+    counts: Tensor = field(compare=False, repr=False)
 
     @property
     def shape(self) -> tuple[int]:
@@ -90,6 +91,13 @@ class TableSpace:
 
     def normalise(self, masses: Tensor) -> Tensor:
         return masses / self._by_column(masses, "sum")
+
+    def raked(self, chances: Tensor, weights: Tensor) -> Tensor:
+        """Rows of probabilities, with each cell scaled until their weighted mean has the shares of `counts`."""
+        wanted, chances = self.normalise(self.counts[None].to(chances)), chances.clamp(min=1e-12)
+        for _ in range(40):
+            chances = self.normalise(chances * wanted / (weights @ chances / weights.sum())).clamp(min=1e-12)
+        return chances
 
     def expect(self, logits: Tensor) -> Tensor:
         """Each cell's probability within its column."""

@@ -79,9 +79,6 @@ def _of_rows(
     counts = task.counts.to(task.run.device)
     clusters = find_clusters(task.private, counts, rho, space.size, min(dimensions, space.size), config.clusters)
     mixture = TableMixture(space, task.classes, len(clusters.owners), 16, finished)
-    overall = (clusters.sizes @ clusters.means / clusters.sizes.sum()).clamp(min=1e-5)
-    chances = clusters.means.maximum(overall / 30)
-    for _ in range(20):  # Lifting negative shares swells the rare cells, so scale them back to their totals.
-        chances = space.normalise(chances * overall / (clusters.sizes @ chances / clusters.sizes.sum()))
-    mixture.means.copy_(chances.log())
+    floor = space.normalise(space.counts[None].to(counts)) / 30
+    mixture.means.copy_(space.raked(clusters.means.maximum(floor), clusters.sizes).log())
     return mixture, clusters

@@ -56,7 +56,9 @@ def fit(
     labelled = sampler.classes > 1 and not sampler.coded
     labels = task.labels(components) if labelled else torch.randint(sampler.classes, (components,), device=run.device)
     with torch.no_grad():
-        chances = torch.cat([sampler.sample(own) for own in labels.split(4096)]).cpu().numpy().T
+        drawn = torch.cat([sampler.sample(own) for own in labels.split(4096)])
+    # The columns' own counts are paid for, and better than a network's.
+    chances = coder.space.raked(drawn, drawn.new_ones(components)).cpu().numpy().T
     starts = np.cumsum([0, *coder.space.widths])
     if labelled and target is not None:
         chances[starts[target] : starts[target + 1]] = np.eye(task.classes)[:, labels.cpu()]

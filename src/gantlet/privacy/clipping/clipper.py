@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.errors import InputError
 from gantlet.data.tensors import Tensors
 from gantlet.privacy.clipping import checks, tracing
@@ -42,6 +43,7 @@ class Clipper:
         groups: Sequence[int] | None = None,
         bfloat16: bool = False,
     ) -> None:
+        keep_freed_memory()
         self.parameters = trained(module)
         self._module, self._loss, self._most_rows, self._bfloat16 = module, loss, most_rows, bfloat16
         self._groups = list(groups or [0] * len(self.parameters))
@@ -135,7 +137,7 @@ class Clipper:
         return {at: Explicit.like(self.parameters[at], [own]) for at, own in enumerate(stacks)}
 
     def prepare(self, rows: Tensors) -> None:
-        """Check the model on a few rows, and choose the fastest way that is right for it. A new mode is checked anew."""
+        """Check the model on a few rows, once in each mode, and choose the fastest way that is right for it."""
         if (modes := [layer.training for _, layer in self._named]) == self._modes:
             return
         checks.check_layers(self._module)
