@@ -83,7 +83,7 @@ def variants() -> None:
 def mwgan() -> None:
     bench = Bench("cifar10")
     for method in ("wgan", "wgan-gp", "mwgan"):
-        rounds = bench.rounds_in(method, 45)
+        rounds = bench.rounds_in(method, 40)
         show(
             f"{method}, {rounds} rounds",
             [bench.run(method, seed=seed, settings={"rounds": rounds}) for seed in range(3)],
@@ -91,7 +91,7 @@ def mwgan() -> None:
     for epsilon in (1, 10):
         for title, settings in (("dp-mwgan's start", {"rounds": 0}), ("dp-mwgan", {})):
             options = {"epsilon": epsilon, "delta": 1e-6, "settings": settings}
-            show(f"{title} at epsilon {epsilon}", [bench.run("dp-mwgan", seed=seed, **options) for seed in range(3)])
+            show(f"{title} at epsilon {epsilon}", [bench.run("dp-mwgan", seed=seed, **options) for seed in range(2)])
 
 
 def private() -> None:

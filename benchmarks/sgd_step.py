@@ -1,9 +1,10 @@
-"""One DP-SGD step beside Opacus and torch.func: milliseconds, and peak memory above the start.
+"""One DP-SGD step beside Opacus and torch.func: milliseconds, and peak memory above that between steps.
 
 A step is a Poisson sample, the gradient, clipping, noise and an SGD update. Each contender has a
 process of its own, and they take turns, so that a slow spell of the machine falls on all.
 """
 
+import ctypes
 import multiprocessing
 import re
 import statistics
@@ -115,14 +116,14 @@ def megabytes(key):
 
 def serve(pipe, model, loss, contender, options):
     warnings.simplefilter("ignore")
-    import gantlet.jobs.dp_sgd  # noqa: F401  Imports do not count toward memory.
-
     net, shape, batch = model()
     x, y = torch.randn(ROWS, *shape), torch.rand(ROWS).round()
-    plain(net, loss, x, y, 2)()
+    step = contender(net, loss, x, y, batch, **options)
+    step()  # Loads the libraries' code, which is no part of a step's memory.
+    net.zero_grad()
+    ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
     start = megabytes("VmRSS")
-    step = contender(net, loss, x, y, batch, **options)
     while pipe.recv():
         times, end = [], time.perf_counter() + 0.7
         while len(times) < 2 or time.perf_counter() < end:
@@ -148,7 +149,7 @@ def race(title, model, loss, contenders):
             times[name] += own
     for name, pipe in pipes.items():
         pipe.send(False)
-        print(f"{title}, {name}: {statistics.median(times[name]):.2f} ms, {peaks[name]:.0f} MB", flush=True)
+        print(f"{title}, {name}: {statistics.median(times[name]):.2f} ms, {peaks[name]:.1f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """The rows for methods that run on the engine: generators, and the private classifier."""
 
-from typing import Any
+from collections.abc import Mapping
 
 from gantlet.contracts import Guarantee, Method
 
@@ -9,8 +9,8 @@ IMAGE_GENERATOR = "image generator"
 CLASSIFIER = "classifier"
 
 _DUEL = "gans.duel:Config"
-_SLOW: dict[str, Any] = {"rounds": 1500, "critic_steps": 2}  # For a critic with a gradient penalty.
-_PRIVATE: dict[str, Any] = {
+_SLOW: dict[str, object] = {"rounds": 1500, "critic_steps": 2}  # For a critic with a gradient penalty.
+_PRIVATE: dict[str, object] = {
     "conditional": True,
     "rounds": 400,
     "critic_steps": 4,
@@ -31,7 +31,7 @@ def _row(
     family: str = GENERATOR,
     guarantee: Guarantee = "empirical",
     warm_starts: bool = False,
-    **preset: object,
+    preset: Mapping[str, object] | None = None,
 ) -> Method:
     return Method(
         name=name,
@@ -42,7 +42,7 @@ def _row(
         departures=departures,
         recipe=f"gantlet.{recipe}",
         config=f"gantlet.{config}",
-        preset=preset,
+        preset=preset or {},
         neural=True,
         warm_starts=warm_starts,
     )
@@ -75,7 +75,7 @@ METHODS = (
         "A reconstruction. Each generator starts as a cluster of a private mixture, and the threshold is paid for.",
         config="synth.dp_mwgan:Config",
         guarantee="dp",
-        **_PRIVATE | {"rounds": 250, "rate": 1e-3},
+        preset=_PRIVATE | {"rounds": 250, "rate": 1e-3},
     ),
     _row(
         "dpgan",
@@ -84,7 +84,7 @@ METHODS = (
         "wgan with DP-SGD on the critic.",
         "Each row's gradient is clipped and every step is paid for; the paper clips weights alone.",
         guarantee="dp",
-        **_PRIVATE,
+        preset=_PRIVATE,
     ),
     _row(
         "ganobfuscator",
@@ -95,7 +95,7 @@ METHODS = (
         config="gans.obfuscator:ObfuscatorConfig",
         guarantee="dp",
         warm_starts=True,
-        **_PRIVATE | {"rounds": 250},
+        preset=_PRIVATE | {"rounds": 200},
     ),
     _row(
         "dp-cgan",
@@ -104,7 +104,7 @@ METHODS = (
         "cgan with DP-SGD on the critic.",
         "A row has one clip, and the fakes' labels come from noisy counts.",
         guarantee="dp",
-        **_PRIVATE,
+        preset=_PRIVATE,
     ),
     _row(
         "gs-wgan",
@@ -114,11 +114,7 @@ METHODS = (
         "The gradients of a panel of critics are summed before the noise, and no amplification by sampling is claimed.",
         config="gans.teachers:ShardConfig",
         guarantee="dp",
-        conditional=True,
-        rounds=200,
-        batch=20,
-        width=16,
-        rate=3e-3,
+        preset={"conditional": True, "rounds": 200, "batch": 20, "width": 16, "rate": 3e-3},
     ),
     _row(
         "pate-gan",
@@ -128,12 +124,7 @@ METHODS = (
         "Teachers choose between two variants of a fake. The votes are fixed in number, and their noise is Gaussian.",
         config="gans.teachers:ShardConfig",
         guarantee="dp",
-        conditional=True,
-        rounds=250,
-        batch=64,
-        critic_steps=2,
-        width=16,
-        rate=2e-3,
+        preset={"conditional": True, "rounds": 250, "batch": 64, "critic_steps": 2, "width": 16, "rate": 2e-3},
     ),
     _row(
         "noise-layer-gan",
@@ -142,7 +133,7 @@ METHODS = (
         "A conditional GAN whose critic has a layer of noise.",
         "The layers before the noise learn from raw rows, so no epsilon is claimed.",
         config="gans.classic:NoiseConfig",
-        conditional=True,
+        preset={"conditional": True},
     ),
     _row("gan", "gans.classic:gan", "Goodfellow et al. 2014", "Dense networks and the logistic loss."),
     _row(
@@ -160,8 +151,7 @@ METHODS = (
         "Arjovsky et al. 2017",
         "A Wasserstein critic with clipped weights.",
         "The critic takes 3 steps a round.",
-        rounds=1500,
-        critic_steps=3,
+        preset={"rounds": 1500, "critic_steps": 3},
     ),
     _row(
         "wgan-gp",
@@ -169,7 +159,7 @@ METHODS = (
         "Gulrajani et al. 2017",
         "A Wasserstein critic with a gradient penalty.",
         "The critic takes 2 steps a round, at twice the generator's rate.",
-        **_SLOW,
+        preset=_SLOW,
     ),
     _row(
         "mwgan",
@@ -178,7 +168,7 @@ METHODS = (
         "Several generators with shared parameters, against one Wasserstein critic.",
         "A reconstruction. The generators share all but their first layer, and the critic has a gradient penalty.",
         config="gans.classic:MultipleConfig",
-        **_SLOW,
+        preset=_SLOW,
     ),
     _row(
         "began",
@@ -187,7 +177,7 @@ METHODS = (
         "An autoencoder as the critic, with a balance between its two errors.",
         "The balance follows the ratio of the errors, and not their difference.",
         config="gans.began:BeganConfig",
-        rounds=2000,
+        preset={"rounds": 2000},
     ),
     _row(
         "cgan",
@@ -195,9 +185,15 @@ METHODS = (
         "Mirza and Osindero 2014",
         "Both networks see the class.",
         "The critic sees it by projection.",
-        conditional=True,
+        preset={"conditional": True},
     ),
-    _row("acgan", "gans.auxiliary:acgan", "Odena et al. 2017", "The critic also names the class.", conditional=True),
+    _row(
+        "acgan",
+        "gans.auxiliary:acgan",
+        "Odena et al. 2017",
+        "The critic also names the class.",
+        preset={"conditional": True},
+    ),
     _row(
         "infogan",
         "gans.auxiliary:infogan",
@@ -212,8 +208,7 @@ METHODS = (
         "Self-attention in both networks, spectral normalisation and the hinge loss.",
         "Only the critic is spectrally normalised.",
         family=IMAGE_GENERATOR,
-        conditional=True,
-        rounds=2000,
+        preset={"conditional": True, "rounds": 2000},
     ),
     _row(
         "progan",
@@ -222,7 +217,7 @@ METHODS = (
         "Both networks grow from the coarsest scale, and each doubling fades in.",
         "It has no equalised learning rate and no minibatch deviation.",
         family=IMAGE_GENERATOR,
-        **_SLOW | {"critic_steps": 1, "rounds": 2000},
+        preset=_SLOW | {"critic_steps": 1, "rounds": 2000},
     ),
     _row(
         "msggan",
@@ -231,7 +226,7 @@ METHODS = (
         "The critic sees the generator's picture at every scale.",
         "The scales are averaged in, and the loss is logistic.",
         family=IMAGE_GENERATOR,
-        rounds=2000,
+        preset={"rounds": 2000},
     ),
     _row(
         "stylegan",
@@ -240,16 +235,22 @@ METHODS = (
         "A mapping network, modulated convolutions, and noise at each layer.",
         "It has no style mixing and no path-length penalty.",
         family=IMAGE_GENERATOR,
-        rounds=1500,
+        preset={"rounds": 1500},
     ),
-    _row("vae", "gans.vae:vae", "Kingma and Welling 2014", "An autoencoder that raises the evidence bound.", rate=3e-3),
+    _row(
+        "vae",
+        "gans.vae:vae",
+        "Kingma and Welling 2014",
+        "An autoencoder that raises the evidence bound.",
+        preset={"rate": 3e-3},
+    ),
     _row(
         "vae-gan",
         "gans.vae:vae_gan",
         "Larsen et al. 2016",
         "vae with a critic on its reconstructions, in whose features their errors are taken.",
         "The encoder and the decoder share one loss.",
-        rounds=1500,
+        preset={"rounds": 1500},
     ),
     _row(
         "dp-sgd",

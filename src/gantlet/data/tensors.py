@@ -68,7 +68,6 @@ def as_tensors(source: Any) -> Tensors:
     """Read a tensor or array, a tuple of them, a map-style data set, or a loader over one."""
     if isinstance(source, torch_data.DataLoader):
         source = _loaded(source)
-        source = torch_data.Subset(source, range(len(source))) if isinstance(source, list | tuple) else source
     if isinstance(source, torch_data.TensorDataset):
         source = source.tensors
     if isinstance(source, Tensor | np.ndarray):
@@ -101,4 +100,5 @@ def _loaded(loader: torch_data.DataLoader) -> Any:
             "guarantee needs every row to be drawn alone and at the same secret rate. Pass the data set, and "
             "weight the loss if some rows should count more."
         )
-    return loader.dataset
+    rows: Any = loader.dataset
+    return torch_data.Subset(rows, range(len(rows))) if type(rows) in (list, tuple) else rows  # Not a list of columns.

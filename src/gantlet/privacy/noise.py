@@ -61,9 +61,11 @@ class Noise:
             stream.update_into(_ZEROS[: 8 * len(block)], bits.numpy().view(np.uint8).data)
             draws = bits[:-2].to(block.device).double().mul_(2.0**-63)
             lowest, highest = draws.aminmax()
-            tails = (draws.abs() > 1 - _TAIL).nonzero()[:, 0] if max(-lowest, highest) > 1 - _TAIL else []
+            tails = (
+                (draws.abs() > 1 - _TAIL).nonzero()[:, 0] if max(-float(lowest), float(highest)) > 1 - _TAIL else None
+            )
             draws.erfinv_()
-            if len(tails):
+            if tails is not None:
                 beyond = torch.special.ndtri(draws.new_tensor(1 - self.coins(len(tails))) * (_TAIL / 2))
                 draws[tails] = (beyond / math.sqrt(2)).copysign(draws[tails])
             block.copy_(torch.add(block, draws, alpha=scale * math.sqrt(2), out=draws).float())
