@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw
 
 import gantlet
 from gantlet import catalog
-from gantlet.data.images import to_picture
+from gantlet.data.pictures import to_picture
 from gantlet.engine.run import Run
 from gantlet.learn.judge import Judge
 from gantlet.metrics import image_quality

@@ -58,7 +58,7 @@ def check_charge(charge, before, after, scale):
         assert (2 * charge.sensitivity / scale) ** 2 / 8 == pytest.approx(charge.rho)
         moved = np.abs(after - before).max()
     else:
-        assert charge.sensitivity**2 / (2 * scale**2) == pytest.approx(charge.rho)
+        assert charge.sensitivity**2 / (2 * scale**2) == pytest.approx(charge.rho), "the noise has another cost"
         if charge.mechanism == "gaussian-threshold":
             unshared = [before.get(key) or after[key] for key in before.keys() ^ after.keys()]
             escapes = sum(NormalDist().cdf((weight + 1 - charge.threshold) / scale) for weight in unshared)

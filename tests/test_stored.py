@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from support import as_text, patients, quick_release
+from support import as_text, nearest_class, patients, quick_release, shapes
 
 import gantlet
 from gantlet.data.schema import Declared, Schema
@@ -22,6 +22,20 @@ def test_a_model_of_version_1(tmp_path):
     assert weights.min() > 50 and weights.mean() == pytest.approx(75.5, abs=1.5)
     assert ages[rows["outcome"] == "ill"].mean() > ages[rows["outcome"] == "well"].mean() + 15
     assert gantlet.load(STORED).privacy["epsilon"] == 3
+
+
+@pytest.mark.parametrize("name", ["pictures", "generator"])
+def test_an_image_model_of_version_1(name):
+    made = gantlet.sample(STORED / name, 300, seed=0)
+    found, distances = nearest_class(made.images)
+    assert made.class_names == ["across", "down", "block"]
+    assert (found == made.labels).mean() > 0.85 and distances.mean() < 0.45
+
+
+def test_classifiers_of_version_1():
+    (images, labels), table = shapes(300, seed=1), patients(1000, seed=1)
+    assert (gantlet.predict(STORED / "picture-classifier", images)["prediction"] == labels).mean() > 0.95
+    assert (gantlet.predict(STORED / "table-classifier", table)["prediction"] == table["outcome"]).mean() > 0.77
 
 
 def test_a_schema_of_version_1():

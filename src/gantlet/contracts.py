@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 Guarantee = Literal["dp", "empirical", "none"]
 Verdict = Literal["leak found", "no leak found", "inconclusive"]
+Progress = Callable[[str, float], None]  # Told a stage's name, and the share of it that is done.
 
 
 @dataclass(frozen=True, kw_only=True)

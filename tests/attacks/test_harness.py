@@ -139,7 +139,7 @@ def test_people_are_tested_once_and_never_on_both_sides():
     real, holdout = (pd.concat([table] * 3).rename(columns={"id": "patient_id"}) for table in (REAL, HOLDOUT))
     report = audit(FRESH, real, pd.concat([holdout, real.head(100)]), method="copy-check")
     assert (report.sizes["members_attacked"], report.sizes["controls_attacked"]) == (2000, 3000)
-    assert "100 holdout rows belong to people in the real table" in " ".join(report.notes)
+    assert "100 holdout rows belong to people in the real data" in " ".join(report.notes)
 
 
 def test_a_holdout_from_another_population_is_pointed_out():

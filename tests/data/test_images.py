@@ -6,7 +6,8 @@ from support import shapes
 
 from gantlet import InputError
 from gantlet.data.classes import Classes
-from gantlet.data.images import CLASS, COLOUR, read_images
+from gantlet.data.images import read_images
+from gantlet.data.pictures import CLASS, COLOUR
 from gantlet.data.write_images import Images
 
 IMAGES, LABELS = shapes(20, channels=3)
@@ -86,7 +87,6 @@ def test_one_odd_value_does_not_change_how_the_others_are_scaled():
     ("arrays", "message"),
     [
         ({"x": IMAGES}, "no array named 'images'.*'x'"),
-        ({"images": IMAGES, "y": LABELS}, "--target.*'y'"),
         ({"images": IMAGES, "labels": np.eye(3)[LABELS]}, "one label for each"),
         ({"images": IMAGES / 127.5 - 1}, "from 0 to 1"),
         ({"images": IMAGES.astype(float)}, "from 0 to 1"),
@@ -119,3 +119,24 @@ def test_one_odd_item_of_a_list_does_not_choose_a_type():
     assert not read_images((IMAGES, [*LABELS[1:], "x"])).labels_are_text
     with pytest.raises(InputError, match="not a list"):
         read_images(([*IMAGES[1:], IMAGES[0].astype(np.uint16)], LABELS))
+
+
+def test_scans_with_more_bits_are_scaled_and_stacks_refused(tmp_path):
+    for name, values in {"a.png": np.uint16(4095 // 3), "b.tif": np.float32(85), "c.tif": np.float32(1 / 3)}.items():
+        Image.fromarray(np.full((9, 9), values)).save(tmp_path / name)
+    assert (read_images(tmp_path).pixels(9, 9, 1) == 85).all()
+    Image.new("L", (9, 9)).save(tmp_path / "d.tif", save_all=True, append_images=[Image.new("L", (9, 9))])
+    with pytest.raises(InputError, match=r"d\.tif.*several pages"):
+        read_images(tmp_path)
+
+
+def test_a_data_set_that_augments_is_read_under_a_secret_seed():
+    class Augmented(torch.utils.data.TensorDataset):
+        def __getitem__(self, at):
+            return torch.rand(1, 8, 8)
+
+    readings = []
+    for _ in range(2):
+        torch.manual_seed(0)
+        readings.append(read_images(Augmented(torch.zeros(3))).frames)
+    assert not np.array_equal(*readings)

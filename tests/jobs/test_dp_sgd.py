@@ -83,7 +83,7 @@ def test_a_data_set_that_augments_with_numpy_draws_secretly():
             draws.append(np.random.rand())  # noqa: NPY002
             return X[at] + draws[-1], LABELS[at]
 
-    _, private = setting(Subset(Augmented(X), range(300)), clip=1, clip_quantile=0.5)
+    _, private = setting(Augmented(X[:300]), clip=1, clip_quantile=0.5)
     lasts = []
     for _ in range(2):
         np.random.seed(0)  # noqa: NPY002

@@ -166,3 +166,12 @@ def test_bad_options_are_refused(options, message):
 def test_real_pictures_at_the_default_settings():
     accuracy = quick_release(real_images("fashion_mnist_train"), audit=True).report.utility["accuracy"]
     assert accuracy["synthetic"]["share"] > 0.74 and accuracy["recognised"] > 0.6
+
+
+def test_mistakes_in_the_layout_are_named(tmp_path):
+    with pytest.raises(gantlet.InputError, match="--target y"):
+        gantlet.release(dict(zip(("images", "y"), shapes(9), strict=True)))
+    with pytest.raises(gantlet.InputError, match="read twice"):
+        gantlet.release(tmp_path, holdout=tmp_path / "others")
+    notes = quick_release((shapes()[0], np.full(3000, "Ann Lee")), rows=1, **QUICK).notes
+    assert any("'Ann Lee'" in note and "--unit class" in note for note in notes)

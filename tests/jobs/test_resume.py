@@ -135,3 +135,16 @@ def test_other_files_are_not_taken_for_a_checkpoint(tmp_path):
     (tmp_path / "out/private/checkpoint/mine.pt").touch()
     with pytest.raises(gantlet.InputError, match="not Gantlet's output"):
         gantlet.release("in.npz", "out", force=True, **OPTIONS)
+
+
+def test_a_full_disk_while_saving_costs_no_second_release(tmp_path, monkeypatch):
+    def full(*_, **arrays):
+        raise OSError(28, "No space left on device")
+
+    options = {"method": "dp-mixture", "epsilon": 5, "audit": False, "ledger": "book.json", "ledger_limit": 5}
+    with monkeypatch.context() as patch, pytest.raises(gantlet.InputError, match="No space"):
+        patch.setattr(np, "savez", full)
+        gantlet.release("in.npz", "out", **options)
+    assert not (tmp_path / "out/public").exists()
+    monkeypatch.setattr(Noise, "add_normal", lambda *_: pytest.fail("a sum was asked for again"))
+    assert gantlet.release("in.npz", "out", **options).ledger_total["releases"] == 1

@@ -77,3 +77,30 @@ def test_the_users_own_network_with_one_logit(tmp_path, monkeypatch):
 def test_refusals(data, options, message):
     with pytest.raises(gantlet.InputError, match=message):
         train(data, **options)
+
+
+def test_a_network_that_views_its_maps_and_has_frozen_statistics():
+    class Net(nn.Module):
+        def __init__(self, shape, classes):
+            super().__init__()
+            self.maps = nn.Sequential(nn.Conv2d(shape[0], 4, 3), nn.BatchNorm2d(4).eval(), nn.Tanh())
+            self.head = nn.Linear(320, classes)
+
+        def forward(self, x):
+            return self.head(self.maps(x).view(len(x), -1))
+
+    images, labels = shapes(channels=3)
+    assert (train((images, labels), model=Net, epsilon=3).predict(images)["prediction"] == labels).mean() > 0.9
+
+
+def test_predictions_keep_the_inputs_numbering_when_a_class_is_left_out():
+    images, labels = shapes()
+    data = {"images": images, "y": labels + 1, "y_names": np.array(["rare", "across", "down", "block"])}
+    found = train(data, target="y").predict({"images": images, "y": labels, "class_names": data["y_names"]})
+    assert (found["prediction"] == labels + 1).mean() > 0.95 and set(found["class"]) == {"across", "down", "block"}
+
+
+def test_a_blank_target_is_no_class():
+    table = patients()
+    table.loc[::3, "outcome"] = ""
+    assert set(train(table, target="outcome").predict(table)["prediction"]) == {"ill", "well"}

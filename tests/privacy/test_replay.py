@@ -219,7 +219,7 @@ def plant_inferred_date_order(monkeypatch):
         (plant_categories_in_order_of_appearance, "unique words", "past its sensitivity"),
         (plant_low_threshold, "a second holder of a value", "could publish"),
         (plant_low_sensitivity, "ordinary", "past its sensitivity"),
-        (plant_half_the_noise, "ordinary", "comparison failed"),
+        (plant_half_the_noise, "ordinary", "another cost"),
         (plant_exact_marginals, "ordinary", "public/ differs|past its sensitivity"),
         (plant_inferred_date_order, "wrong types", "past its sensitivity"),
     ],

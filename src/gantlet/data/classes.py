@@ -1,7 +1,7 @@
 """The published classes of a set of pictures, spelled as the input spelled them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -10,6 +10,10 @@ import numpy as np
 from gantlet.data.errors import InputError, listing
 
 _NONE = "(no class)"
+
+
+def are_integers(texts: Iterable[str]) -> bool:
+    return all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text) for text in texts)
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Classes:
         spelled = [names.get(key) or key or _NONE for key in keys]
         if as_text:
             return cls(list(keys), spelled)
-        whole = not names and all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", key) for key in keys)
+        whole = not names and are_integers(keys)
         return cls([int(key) for key in keys] if whole else list(range(len(keys))), spelled)
 
     def __len__(self) -> int:

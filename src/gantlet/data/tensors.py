@@ -68,7 +68,7 @@ def as_tensors(source: Any) -> Tensors:
     """Read a tensor or array, a tuple of them, a map-style data set, or a loader over one."""
     if isinstance(source, torch_data.DataLoader):
         source = _loaded(source)
-    if isinstance(source, torch_data.TensorDataset):
+    if type(source) is torch_data.TensorDataset:  # A subclass may transform its items.
         source = source.tensors
     if isinstance(source, Tensor | np.ndarray):
         source = [source]
@@ -80,7 +80,11 @@ def as_tensors(source: Any) -> Tensors:
         raise InputError("The data must be tensors, or a data set whose rows can be fetched by position.")
 
     def take(picks: Tensor) -> Batch:
-        batch = torch_data.default_collate([source[at] for at in picks.tolist()])
+        items = [source[at] for at in picks.tolist()]
+        try:
+            batch = torch_data.default_collate(items)
+        except (TypeError, RuntimeError) as error:
+            raise InputError(f"The data set's items must be tensors of one shape: {error}") from error
         batch = [batch] if isinstance(batch, Tensor) else batch
         if not (isinstance(batch, list | tuple) and all(isinstance(own, Tensor) for own in batch)):
             raise InputError("Each item of the data set must be a tensor, or a tuple of tensors and numbers.")

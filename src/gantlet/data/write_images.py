@@ -6,10 +6,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from gantlet.data.images import to_picture
+from gantlet.data.pictures import to_picture
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Images:
     def __len__(self) -> int:
         return len(self.images)
 
-    def arrays(self) -> dict[str, np.ndarray]:
+    def arrays(self) -> dict[str, Any]:
         arrays = {"images": self.images, "labels": self.labels, "class_names": self.class_names}
         return {key: np.asarray(own) for key, own in arrays.items() if own is not None}
 
@@ -35,7 +36,7 @@ class Images:
         """To an `.npz` file, or for any other name to a new folder with a subfolder for each class."""
         if path.suffix.lower() == ".npz":
             with path.open("wb") as file:
-                np.savez(file, allow_pickle=False, **self.arrays())
+                np.savez(file, **self.arrays())
             return
         names = np.full(len(self), "") if self.names is None else self.names
         for name in np.unique(names):

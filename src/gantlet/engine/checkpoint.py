@@ -56,6 +56,7 @@ class Checkpoint:
 
     def start_game(self) -> State:
         """What the next game had reached, or nothing if it is new."""
+        self.save()
         self._started += 1
         self._games += [{}] * (self._started - len(self._games))
         return self._games[self._started - 1]

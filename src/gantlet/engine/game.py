@@ -46,8 +46,7 @@ class Player:
 class Game:
     """Players who move in order. `after_round` is told the share of the game that is done.
 
-    `state` is whatever else a checkpoint must keep. On private data, the game spends this `share`
-    of the budget that is left.
+    `state` is whatever else a checkpoint must keep. On private data, the game spends the budget that is left.
     """
 
     name: str
@@ -56,4 +55,3 @@ class Game:
     batch: int
     after_round: Callable[[float], object] = lambda done: None
     state: Sequence[nn.Module] = ()
-    share: float = 1.0

@@ -1,6 +1,5 @@
 """Where a game runs, at what precision, and who hears of it."""
 
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Self, TypeVar
@@ -8,13 +7,13 @@ from typing import Self, TypeVar
 import torch
 from torch import nn
 
+from gantlet.contracts import Progress
 from gantlet.data.errors import InputError
+from gantlet.data.seeding import seeded
 from gantlet.engine.checkpoint import Checkpoint
 from gantlet.privacy.clipping.layers import channels_last
-from gantlet.privacy.clipping.state import seeded
 
 Module = TypeVar("Module", bound=nn.Module)
-Progress = Callable[[str, float], None]
 
 
 def _silent(stage: str, share: float) -> None:

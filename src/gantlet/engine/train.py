@@ -80,7 +80,7 @@ def _gradients(game: Game, data: Data | None, run: Run) -> list[Gradient]:
         return [_ExactGradient(player, data, player.batch or game.batch, run) for player in game.players]
     if watches := [player.watch.name for player in readers if player.watch]:
         raise InputError(f"{watches[0]} is updated from exact losses on raw rows, so it cannot train on private data.")
-    rho_a_step = game.share * data.ledger.left * (1 - 1e-12) / max(sum(player.steps for player in readers), 1)
+    rho_a_step = data.ledger.left * (1 - 1e-12) / max(sum(player.steps for player in readers), 1)
 
     def gradient(player: Player) -> Gradient:
         if not player.loss:

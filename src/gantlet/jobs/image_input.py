@@ -10,7 +10,8 @@ import torch
 
 from gantlet.data.classes import Classes
 from gantlet.data.errors import InputError, listing
-from gantlet.data.images import CLASS, FOLDER, PATH, USUAL_SIZE, Pictures, read_images
+from gantlet.data.images import read_images
+from gantlet.data.pictures import CLASS, FOLDER, PATH, USUAL_SIZE, Pictures
 from gantlet.data.schema import Schema
 from gantlet.data.sources import is_images
 from gantlet.data.table import Column, Table
@@ -24,6 +25,7 @@ from gantlet.privacy.private_tensors import PrivateTensors
 
 _PLACE = "(place)"  # A column of each picture's position, by which its pixels follow the choice of people.
 _PERSON = "person"
+_LIKE_LABELS = ("label", "y", "target", "targets", "classes")
 _FOR_TABLES = ["header", "skip_rows", "separator", "encoding", "sheet"]
 
 
@@ -40,10 +42,10 @@ class Labelled:
 
     @classmethod
     def of(cls, pictures: Pictures, space: ImageSpace, classes: Classes, unit: str | None = None) -> Self:
-        """Match classes by name, or else by label."""
+        """Match classes by name, or if no name matches by label."""
         column = pictures.facts.columns[CLASS]
         by_name = classes.places([pictures.names.get(key) or key for key in column.values])
-        places = np.where(by_name < 0, classes.places(column.values.to_list()), by_name)[column.codes]
+        places = (by_name if (by_name >= 0).any() else classes.places(column.values.to_list()))[column.codes]
         people = None if unit is None else pictures.facts.columns[pictures.facts.find(unit, "--unit")]
         return cls(pictures.pixels(space.height, space.width, space.channels), places, people)
 
@@ -57,7 +59,11 @@ def read_pictures(source: Any, chosen: RunOptions, what: str = "The data") -> Pi
     if not is_images(source):
         raise InputError(f"{what} must be a folder of pictures, an .npz file or arrays of images.")
     chosen.refuse(_FOR_TABLES, "pictures")
-    return read_images(source, USUAL_SIZE if chosen.size is None else chosen.size, chosen.target)
+    pictures = read_images(source, USUAL_SIZE if chosen.size is None else chosen.size, chosen.target)
+    others = [name for name in pictures.facts.names if name in _LIKE_LABELS]
+    if others and (pictures.facts.columns[CLASS].values == "").all():
+        raise InputError(f"{what} has no array named 'labels'. Name the classes' array: --target {others[0]}.")
+    return pictures
 
 
 def _by_person(pictures: Pictures) -> Pictures:
@@ -98,6 +104,7 @@ class ImageInput:
         chosen.progress("Reading", 0)
         pictures = read_pictures(data, chosen)
         holdout = None if chosen.holdout is None else read_pictures(chosen.holdout, chosen, "The holdout")
+        holdout = holdout and replace(holdout, names=holdout.names or pictures.names)
         schema, unit = Schema.load(chosen.schema, pictures.facts.names), chosen.person_column(pictures.facts)
         if unit == CLASS:
             pictures, holdout, unit = _by_person(pictures), holdout and _by_person(holdout), _PERSON
@@ -146,22 +153,22 @@ class ImageInput:
             labelled=learned.classes != [""],
             people=people,
             raw=raw,
-            notes=[*pictures.notes, *people.notes, *self._notes(raw, classes)],
+            notes=[*pictures.notes, *people.notes, *self._notes(raw, classes, learned.classes != [""])],
         )
 
     def _declared(self) -> list[str] | None:
         """The schema's classes, which may be given by name."""
         if (declared := self.schema[CLASS].categories) is None:
             return None
-        keys = {name: key for key, name in self.pictures.names.items()}
+        keys = self.pictures.keys
         return list(dict.fromkeys(own if own in self.pictures.names else keys.get(own, own) for own in declared))
 
-    def _notes(self, raw: Labelled, classes: Classes) -> list[str]:
+    def _notes(self, raw: Labelled, classes: Classes, labelled: bool) -> list[str]:
         _, height, width, channels = raw.pixels.shape
         notes = [f"Pictures are modelled at {width} by {height} pixels, in {'colour' if channels == 3 else 'grey'}."]
-        if len(classes) > 1:
+        if labelled:
             advice = f" If they are people, pass --unit {CLASS}." * (self.chosen.unit is None)
-            keys = {name: key for key, name in self.pictures.names.items()}
+            keys = self.pictures.keys
             if any(
                 keys.get(name, str(label)) != str(label)
                 for label, name in zip(classes.labels, classes.names, strict=True)

@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gantlet import catalog
-from gantlet.contracts import Method
+from gantlet.contracts import Method, Progress
 from gantlet.data.errors import InputError
 from gantlet.data.output import check_folder
 from gantlet.data.read import ReadOptions
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from gantlet.privacy.noise import Noise
 
 PathLike = str | os.PathLike[str]
-Progress = Callable[[str, float], None]
 Factory = str | Callable[..., Any]  # Builds a network from one row's shape and the number of classes.
 
 
@@ -83,7 +83,15 @@ class BudgetOptions(RunOptions):
     def find_method(self, default: str, *families: str) -> Method:
         return catalog.find(self.method or default, *families)
 
-    def check_output(self, out: PathLike | None, data: Any) -> None:
+    def check_paths(self, out: PathLike | None, data: Any) -> None:
+        folders = [
+            Path(own).resolve()
+            for own in (data, self.holdout, getattr(self, "public", None))
+            if isinstance(own, str | os.PathLike)
+        ]
+        for inner, outer in permutations(folders, 2):
+            if outer.is_dir() and inner.is_relative_to(outer):
+                raise InputError(f"{inner} lies in {outer}, so its pictures would be read twice. Keep them apart.")
         if out is not None:
             check_folder(
                 Path(out), self.force, [data, *(getattr(self, own.name) for own in fields(self) if own.name in _FILES)]

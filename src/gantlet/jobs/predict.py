@@ -1,9 +1,6 @@
 """Use a trained classifier."""
 
-import pkgutil
-import re
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -13,11 +10,13 @@ import polars as pl
 import torch
 from torch import nn
 
+from gantlet.data.classes import are_integers
 from gantlet.data.errors import InputError
 from gantlet.data.frames import to_pandas
-from gantlet.data.images import Pictures, read_images
+from gantlet.data.images import read_images
 from gantlet.data.numbers import NumberStyle
 from gantlet.data.output import staged_file
+from gantlet.data.pictures import Pictures
 from gantlet.data.read import read_table
 from gantlet.data.sources import is_images
 from gantlet.data.table import Column, Form, Table
@@ -26,47 +25,14 @@ from gantlet.data.write import write_table
 from gantlet.engine.run import Run
 from gantlet.jobs.image_input import Labelled
 from gantlet.jobs.options import Factory, PathLike, PredictOptions
+from gantlet.jobs.own_network import network, resolve
 from gantlet.jobs.result import Release
 from gantlet.jobs.sample import load
 from gantlet.learn.stored_classifier import StoredClassifier
-from gantlet.nets.classifiers import LinearClassifier
 from gantlet.nets.spaces import ImageSpace, Space
 
 if TYPE_CHECKING:
     import pandas as pd
-
-
-def resolve(model: Factory | None) -> Callable[..., nn.Module] | None:
-    """The function that builds the user's network. Text is `module:function`, and may be in the current folder."""
-    if not isinstance(model, str):
-        if isinstance(model, nn.Module):
-            raise InputError("model must be a function of the rows' shape and the number of classes, not a network.")
-        return model
-    sys.path.append("")
-    try:
-        found: Callable[..., nn.Module] = pkgutil.resolve_name(model)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise InputError(f"--model: cannot find {model!r} ({error}). Give it as module:function.") from error
-    finally:
-        sys.path.pop()
-    return found
-
-
-def network(space: Space, classes: int, factory: Callable[..., nn.Module] | None) -> nn.Module:
-    if factory is None:
-        return LinearClassifier(space, classes)
-    try:
-        net = factory(space.shape, classes)
-    except TypeError as error:
-        raise InputError(f"--model must take the rows' shape and the number of classes: {error}.") from error
-    if not isinstance(net, nn.Module):
-        raise InputError(f"--model must return a torch module, not {type(net).__name__}.")
-    try:
-        with torch.no_grad():
-            net.eval()(torch.zeros(2, *space.shape))  # Also gives lazy layers their sizes.
-    except RuntimeError as error:
-        raise InputError(f"--model cannot take rows of the shape {space.shape}: {error}") from error
-    return net
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,13 +85,16 @@ class Classifier(Release):
         else:
             rows = read_table(data, chosen)
         chances, classes = self._probabilities(rows, Run.on(chosen.device)), self.model.classes
-        spelled = np.array(classes.names if columns else classes.labels).astype(str)
-        columns |= {
-            "prediction": spelled[chances.argmax(1)].tolist(),
-            "confidence": np.char.mod("%.4f", chances.max(1)).tolist(),
-        }
-        whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", own) for own in spelled)
-        styles = {"confidence": NumberStyle(decimals=4)} | ({"prediction": NumberStyle()} if whole else {})
+        found, spelled = chances.argmax(1), list(map(str, classes.labels))
+        if isinstance(rows, Pictures) and (rows.files or rows.names):  # In the input's own terms.
+            spelled = [rows.keys.get(name, name) for name in classes.names]
+        columns["prediction"] = [spelled[at] for at in found]
+        if spelled != list(classes.names):
+            columns["class"] = [classes.names[at] for at in found]
+        columns["confidence"] = np.char.mod("%.4f", chances.max(1)).tolist()
+        styles = {"confidence": NumberStyle(decimals=4)} | (
+            {"prediction": NumberStyle()} if are_integers(spelled) else {}
+        )
         # As from a workbook, so that a file's name that starts like a formula stays text in a CSV file.
         form = Form(container="excel" if "file" in columns else "text")
         return Table({name: Column.of(pl.Series(own, dtype=pl.String)) for name, own in columns.items()}, form), styles

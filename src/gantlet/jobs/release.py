@@ -16,16 +16,11 @@ def release(data: Any, out: PathLike | None = None, **options: Any) -> Release:
     if the audit contradicts the guarantee.
     """
     chosen = ReleaseOptions(**options)
-    chosen.check_output(out, data)
-    result: Release
+    chosen.check_paths(out, data)
     if is_images(data):
         from gantlet.jobs.release_images import release_images
 
-        result = release_images(data, out, chosen)
-    else:
-        from gantlet.jobs.release_table import release_table
+        return release_images(data, out, chosen)
+    from gantlet.jobs.release_table import release_table
 
-        result = release_table(data, out, chosen)
-    if out is not None:
-        result.save(out, force=chosen.force)
-    return result
+    return release_table(data, out, chosen)

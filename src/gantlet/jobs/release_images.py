@@ -1,18 +1,17 @@
 """Release synthetic pictures."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
 
 from gantlet import catalog
 from gantlet.data.classes import Classes
-from gantlet.data.errors import InputError
-from gantlet.data.images import MAX_IMAGES, Pictures
+from gantlet.data.pictures import SMALLEST, Pictures
 from gantlet.data.tensors import Tensors
 from gantlet.data.write_images import Images
 from gantlet.engine.run import Run
@@ -20,9 +19,13 @@ from gantlet.gans.task import Task
 from gantlet.jobs.image_input import ImageInput, Labelled, Protected, read_pictures
 from gantlet.jobs.options import PathLike, ReleaseOptions, generator
 from gantlet.jobs.result import Release
-from gantlet.jobs.spending import open_ledger, spending
+from gantlet.jobs.spending import Spending, open_ledger, spending
 from gantlet.nets.generators import Sampler
+from gantlet.nets.spaces import ImageSpace
 from gantlet.synth.image_model import ImageModel, check_count, most_images
+
+if TYPE_CHECKING:
+    from gantlet.jobs.report import Report
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +58,8 @@ class ImageRelease(Release):
 def release_images(data: Any, out: PathLike | None, chosen: ReleaseOptions) -> ImageRelease:
     method = chosen.find_method("wavelet-mixture", catalog.IMAGE_GENERATOR, catalog.GENERATOR)
     ledger, config = open_ledger(method, chosen), catalog.configure(method, chosen.settings)
-    if chosen.rows is not None and not 1 <= chosen.rows <= MAX_IMAGES:
-        raise InputError(f"The number of pictures must be from 1 to {MAX_IMAGES:,}, not {chosen.rows:,}.")
+    if chosen.rows is not None:
+        check_count(chosen.rows, ImageSpace(SMALLEST, SMALLEST, 1))
     source = ImageInput.read(data, chosen)
     public = None if chosen.public is None else read_pictures(chosen.public, chosen, "--public")
 
@@ -78,23 +81,27 @@ def release_images(data: Any, out: PathLike | None, chosen: ReleaseOptions) -> I
         privacy = budget.privacy(unprotected, protected.data.limit)
         notes = [*protected.notes, *notes, *budget.notes]
         result = ImageRelease(model=model, privacy=privacy, images=images, notes=notes, ledger_total=budget.total)
-        if not chosen.audit:
-            return result
-        from gantlet.jobs.audit_images import audit_pictures
+        if chosen.audit:
+            result = result.audited(_audit(result, source, protected, budget), out, chosen.force)
+        budget.deliver(result)
+    return result
 
-        people, classes = protected.people, protected.classes
-        if source.holdout is not None:
-            controls = Labelled.of(source.holdout, protected.space, classes, source.unit)
-        else:
-            assert people.holdout is not None
-            controls = protected.raw_rows(people.holdout)
-        places = (
-            classes.places(images.names.tolist()) if model.classes is classes and images.names is not None else None
-        )
-        synthetic = Labelled(images.images, np.full(len(images), -1) if places is None else places)
-        sets = (protected.raw_rows(people.training), controls, synthetic)
-        report = audit_pictures(sets, classes, replace(budget.run, checkpoint=None), budget.rng, None, privacy, notes)
-        return result.audited(report, out, chosen.force)
+
+def _audit(result: ImageRelease, source: ImageInput, protected: Protected, budget: Spending) -> "Report":
+    from gantlet.jobs.audit_images import audit_pictures
+
+    people, classes, images = protected.people, protected.classes, result.synthetic
+    if source.holdout is not None:
+        controls = Labelled.of(source.holdout, protected.space, classes, source.unit)
+    else:
+        assert people.holdout is not None
+        controls = protected.raw_rows(people.holdout)
+    places = np.full(len(images), -1)
+    if result.model.classes is classes and images.names is not None:
+        places = classes.places(images.names.tolist())
+    sets = (protected.raw_rows(people.training), controls, Labelled(images.images, places))
+    assert budget.run
+    return audit_pictures(sets, classes, budget.run, budget.rng, None, result.privacy, result.notes)
 
 
 def _public_rows(public: Pictures, protected: Protected, run: Run) -> Tensors:

@@ -82,7 +82,10 @@ def release_table(data: Any, out: PathLike | None, chosen: ReleaseOptions) -> Ta
         notes = [*_column_notes(model), *learned.notes, *source.table.notes, *people.notes, *formula_notes(synthetic)]
         notes += budget.notes
         result = TableRelease(model=model, privacy=privacy, table=synthetic, notes=notes, ledger_total=budget.total)
-        return result.audited(_audit(result, source, people, chosen), out, chosen.force) if chosen.audit else result
+        if chosen.audit:
+            result = result.audited(_audit(result, source, people, chosen), out, chosen.force)
+        budget.deliver(result)
+    return result
 
 
 def _fit(

@@ -48,11 +48,14 @@ class Release:
         """Write `out/public`, and `out/private` if there is a report."""
         check_folder(Path(out), force)
         with staged_folder(Path(out)) as folder:
-            (public := folder / "public").mkdir()
-            self._write(public)
-            (public / "privacy.json").write_text(json.dumps(self.privacy, indent=2, ensure_ascii=False), "utf-8")
-            if self.report:
-                self.report.write(folder / "private")
+            self.write(folder)
+
+    def write(self, folder: Path) -> None:
+        (public := folder / "public").mkdir()
+        self._write(public)
+        (public / "privacy.json").write_text(json.dumps(self.privacy, indent=2, ensure_ascii=False), "utf-8")
+        if self.report:
+            self.report.write(folder / "private")
 
     def audited(self, report: "Report", out: PathLike | None, force: bool) -> Self:
         """This release with its report. If the audit contradicts it, only the report is saved."""

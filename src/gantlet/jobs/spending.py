@@ -1,7 +1,7 @@
 """One run's budget: its ledger, its entry in a ledger file, its checkpoint, and the statement that it ends with."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, fields
 from importlib.metadata import version
@@ -12,9 +12,10 @@ import numpy as np
 
 from gantlet.contracts import Method
 from gantlet.data.errors import InputError
-from gantlet.data.output import CHECKPOINT
+from gantlet.data.output import CHECKPOINT, check_folder, staged_folder
 from gantlet.data.table import Table
 from gantlet.jobs.options import BudgetOptions, PathLike, generator
+from gantlet.jobs.result import LeakError, Release
 from gantlet.privacy.accounting import MAX_EPSILON
 from gantlet.privacy.ledger import Ledger
 from gantlet.privacy.ledger_file import reserve
@@ -44,7 +45,10 @@ def open_ledger(method: Method, chosen: BudgetOptions) -> Ledger:
 
 @dataclass(frozen=True, kw_only=True)
 class Spending:
-    """`total` is that of the ledger file, if there is one. Only a neural method has a `run`."""
+    """`total` is that of the ledger file, if there is one. Only a neural method has a `run`.
+
+    `deliver` writes the result, which takes its place in the output once the ledger file has its final entry.
+    """
 
     method: Method
     ledger: Ledger
@@ -53,6 +57,7 @@ class Spending:
     total: dict[str, Any] | None
     run: "Run | None"
     resumed: bool
+    deliver: Callable[[Release], None]
 
     def privacy(self, public: Sequence[str], rows_per_person: int, **more: object) -> dict[str, Any]:
         """The contents of `privacy.json`. `public` says what was not protected."""
@@ -90,12 +95,20 @@ def spending(
 ) -> Iterator[Spending]:
     """Reserve the budget for the enclosed work. A neural run with `out` can resume, if its `inputs` are the same."""
     checkpoint, run, seed = None, None, chosen.seed
-    with ExitStack() as stack:
+
+    def deliver(result: Release) -> None:
+        if out is not None:
+            check_folder(Path(out), chosen.force)
+            result.write(output.enter_context(staged_folder(Path(out))))
+
+    with ExitStack() as output, ExitStack() as stack:
         if method.neural:
             from gantlet.engine.checkpoint import Checkpoint
 
             if out is not None:
-                checkpoint = Checkpoint(Path(out) / CHECKPOINT, _fingerprint(chosen, inputs), chosen.force)
+                # Another kind of device draws other random directions from the same seed.
+                fingerprint = _fingerprint(chosen, [*inputs, chosen.run().device.type])
+                checkpoint = Checkpoint(Path(out) / CHECKPOINT, fingerprint, chosen.force)
                 ledger.journal, seed = checkpoint.journal, checkpoint.seed if seed is None else seed
             run = chosen.run(checkpoint)
         elif out is not None and (Path(out) / CHECKPOINT).exists() and not chosen.force:
@@ -108,7 +121,9 @@ def spending(
         if run:
             stack.enter_context(run.seeded(int(rng.integers(2**63))))
         resumed = bool(checkpoint and checkpoint.resumes)
-        yield Spending(method=method, ledger=ledger, unit=unit, rng=rng, total=total, run=run, resumed=resumed)
+        yield Spending(
+            method=method, ledger=ledger, unit=unit, rng=rng, total=total, run=run, resumed=resumed, deliver=deliver
+        )
 
 
 @contextmanager
@@ -123,6 +138,12 @@ def _kept_for_resuming(checkpoint: "Checkpoint") -> Iterator[None]:
             with suppress(OSError):
                 checkpoint.path.parent.rmdir()
                 checkpoint.path.parent.parent.rmdir()
+        raise
+    except LeakError:
+        raise
+    except BaseException:
+        with suppress(InputError):  # The disk may be full.
+            checkpoint.save()
         raise
 
 

@@ -10,12 +10,13 @@ from gantlet import catalog
 from gantlet.data.classes import Classes
 from gantlet.data.domain import PLACEHOLDERS
 from gantlet.data.errors import InputError
-from gantlet.data.images import CLASS
+from gantlet.data.pictures import CLASS
 from gantlet.data.sources import is_images
 from gantlet.engine.run import Run
 from gantlet.jobs.image_input import ImageInput
 from gantlet.jobs.options import PathLike, TrainOptions
-from gantlet.jobs.predict import Classifier, network, resolve
+from gantlet.jobs.own_network import network, resolve, source_of
+from gantlet.jobs.predict import Classifier
 from gantlet.jobs.spending import open_ledger, spending
 from gantlet.jobs.table_input import TableInput
 from gantlet.learn.stored_classifier import StoredClassifier
@@ -35,7 +36,7 @@ def train(data: Any, out: PathLike | None = None, **options: Any) -> Classifier:
     that is interrupted resumes from there.
     """
     chosen = TrainOptions(**options)
-    chosen.check_output(out, data)
+    chosen.check_paths(out, data)
     method = chosen.find_method("dp-sgd", catalog.CLASSIFIER)
     ledger, config = open_ledger(method, chosen), catalog.configure(method, chosen.settings)
     factory = resolve(chosen.model)
@@ -43,7 +44,7 @@ def train(data: Any, out: PathLike | None = None, **options: Any) -> Classifier:
     if isinstance(source, TableInput) and source.target is None:
         raise InputError("Name the column to predict with --target.")
 
-    inputs = [source.identity, getattr(factory, "__qualname__", None)]
+    inputs = [source.identity, source_of(factory)]
     with spending(method, ledger, chosen, unit=source.unit, out=out, inputs=inputs) as budget:
         assert budget.run
         prepare = _pictures if isinstance(source, ImageInput) else _table
@@ -59,8 +60,7 @@ def train(data: Any, out: PathLike | None = None, **options: Any) -> Classifier:
         if source.holdout is not None:
             notes.append(f"On the holdout, the accuracy is {result.accuracy(source.holdout, budget.run):.1%}.")
         result = replace(result, notes=[*notes, *budget.notes])
-    if out is not None:
-        result.save(out, force=chosen.force)
+        budget.deliver(result)
     return result
 
 
@@ -82,11 +82,14 @@ def _table(source: TableInput, ledger: Ledger, run: Run) -> Prepared:
     if not features:
         raise InputError("Besides the target there are only identifiers, names and free text to learn from.")
     inputs = TableCells(features, plain_cells(features, learned.rows))
-    both = TableCells([*features, target], [*inputs.cells, np.arange(len(target))])
+    filled = np.array([label != "" for label in target.labels])
+    both = TableCells([*features, target], [*inputs.cells, (filled.cumsum() - 1).clip(0)])
+    known = people.data.where(target.name, lambda values: filled[target.encode(values)] & (values != "").to_numpy())
+    rows = max(learned.rows - float(target.counts[~filled].sum()), 1)
 
     def batch(stored: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         stored = stored.to(run.device).long()
         return inputs.space.decode(stored[:, :-1]), stored[:, -1]
 
-    classes = Classes.of(list(map(str, target.labels)), {}, as_text=True)
-    return both.private(people.data, learned.rows).map(batch), inputs, classes, [*source.table.notes, *people.notes]
+    classes = Classes.of([label for label in target.labels if label], {}, as_text=True)
+    return both.private(known, rows).map(batch), inputs, classes, [*source.table.notes, *people.notes]

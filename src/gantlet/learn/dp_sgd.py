@@ -28,7 +28,7 @@ class Config:
 
 def fit(model: nn.Module, data: PrivateTensors, classes: int, config: Config, run: Run) -> None:
     """Train any module that gives a logit a class, or one logit for two classes."""
-    run.place(model)
+    model.to(run.device)
     if not isinstance(model, LinearClassifier):
         rate = config.rate or min(0.3, 20 * (data.signal / 6000) ** 0.7 / config.steps)
         return _descend(model, data, classes, config, run, rate)
@@ -46,7 +46,7 @@ def fit(model: nn.Module, data: PrivateTensors, classes: int, config: Config, ru
 
 
 def class_scores(model: nn.Module, rows: Tensor, classes: int) -> Tensor:
-    scores = model(rows)
+    scores = model(rows.contiguous())  # A user's network may expect the usual layout.
     if classes == 2 and isinstance(scores, Tensor) and scores.numel() == len(rows):
         return torch.cat([torch.zeros_like(scores).view(-1, 1), scores.view(-1, 1)], 1)
     if not isinstance(scores, Tensor) or scores.ndim != 2 or scores.shape[1] < classes:
@@ -58,7 +58,7 @@ def class_scores(model: nn.Module, rows: Tensor, classes: int) -> Tensor:
 def _descend(model: nn.Module, data: PrivateTensors, classes: int, config: Config, run: Run, rate: float) -> None:
     player = Player(
         name="classifier",
-        module=model.train(),
+        module=model,
         optimizer=torch.optim.SGD(model.parameters(), rate / config.clip, momentum=0.9),
         loss=lambda rows, labels: cross_entropy(class_scores(model, rows, classes), labels, reduction="none"),
         schedule=cosine,

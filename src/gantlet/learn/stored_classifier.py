@@ -38,7 +38,7 @@ class StoredClassifier:
         return self.inputs if isinstance(self.inputs, ImageSpace) else self.inputs.space
 
     def probabilities(self, stored: Tensors, run: Run) -> np.ndarray:
-        net = run.place(self.net).eval()
+        net = self.net.to(run.device).eval()
 
         def chances(rows: torch.Tensor) -> list[torch.Tensor]:
             return [class_scores(net, self.space.decode(rows.to(run.device)), len(self.classes)).softmax(1).cpu()]

@@ -142,7 +142,7 @@ class PyramidGenerator(_GridGenerator):
         maps = self._maps(noise, labels, top)
         picture = self.painters[top](maps[top])
         if top > depth:
-            picture = picture.lerp(_doubled(self.painters[top - 1](maps[top - 1])), top - depth)
+            picture = picture.lerp(_doubled(self.painters[top - 1](maps[top - 1])).to(picture.dtype), top - depth)
         return self._crop(_doubled(picture, len(self.blocks) - top))
 
 

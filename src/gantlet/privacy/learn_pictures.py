@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from gantlet.data.errors import InputError
-from gantlet.data.images import CLASS, COLOUR, SHAPE, SMALLEST
+from gantlet.data.pictures import CLASS, COLOUR, SHAPE, SMALLEST
 from gantlet.privacy.allowance import Allowance, Need
 from gantlet.privacy.private_data import Histogram, PrivateData
 

@@ -11,10 +11,10 @@ import torch
 from torch import Tensor, nn
 
 from gantlet.data.errors import InputError
+from gantlet.data.seeding import WORDS, others_seeded, seeded
 from gantlet.data.tensors import Batch, Tensors
 from gantlet.privacy.clipping.checks import Loss
 from gantlet.privacy.clipping.clipper import Clipper, trained
-from gantlet.privacy.clipping.state import WORDS, others_seeded, seeded
 from gantlet.privacy.ledger import Part
 from gantlet.privacy.private_tensors import PrivateTensors
 

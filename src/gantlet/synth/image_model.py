@@ -10,8 +10,8 @@ import torch
 
 from gantlet.data.classes import Classes
 from gantlet.data.errors import InputError, listing
-from gantlet.data.images import MAX_BYTES, MAX_IMAGES
 from gantlet.data.model_files import read_model, write_model
+from gantlet.data.pictures import MAX_BYTES, MAX_IMAGES
 from gantlet.data.write_images import Images
 from gantlet.engine.run import Run
 from gantlet.nets import generators, mixtures

@@ -10,9 +10,9 @@ from torch.nn import functional
 from torch.nn.utils.parametrizations import spectral_norm, weight_norm
 
 from gantlet import InputError
+from gantlet.data.seeding import WORDS, seeded
 from gantlet.data.tensors import Tensors
 from gantlet.privacy.clipping.clipper import Clipper
-from gantlet.privacy.clipping.state import WORDS, seeded
 
 ROWS = 21
 
@@ -328,6 +328,9 @@ POSITIONS = torch.randn(1000, 4)
         (lambda x: torch.where(x > 100, x.nanmean(0), x), MAPPED),
         (lambda x: x.flip(0) if torch.rand(()) < 1e-3 else x, LOOPED),
         (lambda x: x + 3 * torch.randn(4), MAPPED),
+        (lambda x: x + torch.randn(1, 74).expand(len(x), 74)[:, :4], MAPPED),
+        (lambda x: torch.where(x > 100, x.roll(1, 0), x), MAPPED),
+        (lambda x: torch.where(x > 100, x[torch.rand(len(x)).argsort()], x), MAPPED),
         (lambda x: x + np.random.rand(), LOOPED),  # noqa: NPY002
         (lambda x: x + POSITIONS[: len(x)], MAPPED),
         (lambda x: functional.dropout(x) + torch.randn_like(x) + torch.zeros(len(x), 1), FAST),

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm, _NormBase
 
 from gantlet.data.errors import InputError
-from gantlet.privacy.clipping.state import others_seeded, seeded
+from gantlet.data.seeding import others_seeded, seeded
 
 Loss = Callable[..., Tensor]
 

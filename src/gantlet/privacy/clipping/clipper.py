@@ -12,13 +12,14 @@ from torch import Tensor, nn
 
 from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.errors import InputError
+from gantlet.data.seeding import seeded
 from gantlet.data.tensors import Tensors
 from gantlet.privacy.clipping import checks, tracing
 from gantlet.privacy.clipping.checks import Loss, one_a_row
 from gantlet.privacy.clipping.layers import Unsupported
 from gantlet.privacy.clipping.row_gradients import Explicit, Factored
 from gantlet.privacy.clipping.rules import Recording
-from gantlet.privacy.clipping.state import seeded, unchanging
+from gantlet.privacy.clipping.state import unchanging
 from gantlet.privacy.clipping.tape import Tape
 
 Gradients = dict[int, Explicit | Factored]
@@ -147,7 +148,7 @@ class Clipper:
         with unchanging(self._named, weights=True), seeded(0, self._device), torch.enable_grad():
             size = self._fitting(_saved_bytes(self._loss, self._batch(rows, picks, 16), self._batch(rows, picks, 32)))
             checks.check_rows_apart(self._module, self._loss, self._batch(rows, picks, 8))
-            finding = tracing.trace(self._loss, self._batch(rows, picks, tracing.ROWS))
+            finding = tracing.trace(self._loss, [self._batch(rows, picks, own) for own in tracing.SIZES])
             # A sequence that is as long as the chunk can pass for its rows, so another size gets a try.
             sizes = [size, size + 16] if finding == "apart" else []
             self._chunk = next((own for own in sizes if self._one_pass_holds(self._batch(rows, picks, own))), 0)

@@ -77,9 +77,6 @@ class Lookup:
 
     weight: Tensor
 
-    def extent(self, inputs: Tensor, gradients: Tensor) -> int:
-        return math.prod(inputs.shape[1:])
-
     def factors(self, inputs: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
         return inputs.reshape(len(inputs), 1, -1), gradients.reshape(len(inputs), 1, -1, gradients.shape[-1])
 

@@ -120,7 +120,7 @@ def cheapest(uses: Sequence[Use]) -> Explicit | Factored:
     layers = [use.layer for use in uses if not isinstance(use.layer, Lookup)]
     if len(layers) < len(uses):
         return Factored(uses)
-    positions = sum(use.layer.extent(use.inputs, use.gradients) for use in uses)
+    positions = sum(layer.extent(use.inputs, use.gradients) for layer, use in zip(layers, uses, strict=True))
     groups = getattr(layers[0], "groups", 1)
     left, right = len(layers[0].weight) // groups, math.prod(layers[0].weight.shape[1:])
     if positions == 1 or positions**2 * (left + right) < (positions / 2 + 30 * len(uses)) * left * right:

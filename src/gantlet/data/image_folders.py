@@ -1,0 +1,101 @@
+"""Read a folder of pictures, with a subfolder for each class."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from gantlet.data.errors import InputError, listing
+from gantlet.data.pictures import (
+    CLASS,
+    COLOUR,
+    FOLDER,
+    MAX_IMAGES,
+    PATH,
+    SHAPE,
+    Pictures,
+    facts_table,
+    shrunk,
+)
+
+_SUFFIXES = {
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jpe",
+    ".jfif",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".pgm",
+    ".ppm",
+    ".avif",
+}
+_FORMATS = ("PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+_SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
+
+
+def from_folder(folder: Path, size: int) -> Pictures:
+    paths, others = _files(folder)
+    if not paths:
+        raise InputError(f"{folder} holds no pictures. Their names must end in one of {listing(sorted(_SUFFIXES))}.")
+    if len(paths) > MAX_IMAGES:
+        raise InputError(f"{folder} holds {len(paths):,} pictures; the limit is {MAX_IMAGES:,}.")
+    depth = 1 if all(path.parts[0].lower() in _SPLITS for path in paths) else 2
+    if parts := sorted(
+        {path.parts[0] for path in paths if len(path.parts) > depth and path.parts[0].lower() in _SPLITS}
+    ):
+        raise InputError(f"{folder} is split into {listing(parts)}. Name the one folder that holds a folder a class.")
+
+    def read(path: Path) -> np.ndarray:
+        try:
+            with Image.open(folder / path, formats=_FORMATS) as picture:
+                if picture.format != "MPO" and getattr(picture, "is_animated", False):
+                    raise ValueError("it has several pages or frames; save each as a file")
+                picture.draft(None, (2 * size, 2 * size))
+                frame = shrunk(ImageOps.exif_transpose(picture), size)
+        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+            raise InputError(f"Cannot read the picture {folder / path}: {error}.") from error
+        return frame
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        stretches = pool.map(lambda at: list(map(read, paths[at : at + 64])), range(0, len(paths), 64))
+        frames = [frame for stretch in stretches for frame in stretch]
+    facts = {
+        CLASS: [path.parts[0] if len(path.parts) > 1 else "" for path in paths],
+        SHAPE: [f"{frame.shape[0]}x{frame.shape[1]}" for frame in frames],
+        COLOUR: ["yes" if frame.shape[2] == 3 and _is_coloured(frame) else "" for frame in frames],
+        FOLDER: [path.parts[1] if len(path.parts) > 2 else "" for path in paths],
+        PATH: ["/".join(path.parts[:2]) if len(path.parts) > 2 else "" for path in paths],
+    }
+    notes = [f"{len(others):,} files are not pictures and were left out: {listing(others, 3)}."] * bool(others)
+    return Pictures(frames=frames, facts=facts_table(facts), files=[path.as_posix() for path in paths], notes=notes)
+
+
+def _is_coloured(frame: np.ndarray) -> bool:
+    """Scans are often saved with three equal channels, and compression parts them a little."""
+    return bool(np.abs(frame[:, :, ::2].astype(np.int16) - frame[:, :, 1:2]).max() > 8)
+
+
+def _files(folder: Path) -> tuple[list[Path], list[str]]:
+    """The pictures, and the other files. What a file manager hides is passed over."""
+
+    def shown(name: str) -> bool:
+        return not (name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini"))
+
+    def refuse(error: OSError) -> None:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
+
+    paths, others, seen = [], [], set()
+    for root, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(root).resolve()) in seen:
+            raise InputError(f"{root} is a link to a folder that is read already, so its pictures would count twice.")
+        seen.add(real)
+        folders[:], inside = sorted(filter(shown, folders)), Path(root).relative_to(folder)
+        for path in (inside / name for name in sorted(filter(shown, files))):
+            paths.append(path) if path.suffix.lower() in _SUFFIXES else others.append(str(path))
+    return paths, others
