@@ -95,7 +95,7 @@ METHODS = (
         config="gans.obfuscator:ObfuscatorConfig",
         guarantee="dp",
         warm_starts=True,
-        preset=_PRIVATE | {"rounds": 200},
+        preset=_PRIVATE | {"rounds": 250, "critic_steps": 3, "batch": 192, "rate": 1e-3},
     ),
     _row(
         "dp-cgan",
