@@ -18,7 +18,8 @@ EPSILON, DELTA, EPOCHS, BATCH, CLIP, RATE = 1.0, 1e-6, 10, 1024, 0.1, 1.0
 
 def load(part):
     data = np.load(image_path("mnist", part))
-    return torch.tensor(data["images"]).permute(0, 3, 1, 2) / 127.5 - 1, torch.tensor(data["labels"])
+    # Opacus reads patches by their strides, so the pictures are laid out with the channels first.
+    return torch.tensor(data["images"][..., 0])[:, None] / 127.5 - 1, torch.tensor(data["labels"])
 
 
 def network():
@@ -65,6 +66,6 @@ def built_in():
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     TRAIN, TEST = load("train"), load("test")
-    turns = [(run(ours), run(opacus), built_in()) for _ in range(2)]
-    for title, runs in zip(("Gantlet", "Opacus", "gantlet train"), zip(*turns, strict=True), strict=True):
-        show(title, list(runs))
+    show("Gantlet", [run(ours)])
+    show("Opacus", [run(opacus)])
+    show("gantlet train", [built_in()])

@@ -1,6 +1,6 @@
 """Every generator on real pictures and on a real table.
 
-    generators.py variants|mwgan|private|tables [SHEET.png]
+    generators.py variants|mwgan|private|tables [SHEET.png [METHOD...]]
 
 Pictures are measured against the test split, in the features of one small network that is trained
 on the real training split.
@@ -24,7 +24,8 @@ from gantlet.engine.run import Run
 from gantlet.learn.judge import Judge
 from gantlet.metrics import image_quality
 
-GENERATORS = catalog.of_family(catalog.GENERATOR, catalog.IMAGE_GENERATOR)
+FAMILIES = (catalog.GENERATOR, catalog.IMAGE_GENERATOR)
+GENERATORS = [method for method in catalog.of_family(*FAMILIES) if method.name in sys.argv[3:] or not sys.argv[3:]]
 STRIPS: dict[str, np.ndarray] = {}
 
 
@@ -98,8 +99,9 @@ def private() -> None:
     bench = Bench("mnist")
     for epsilon in (1, 10):
         options = {"scored": True, "epsilon": epsilon, "delta": 1e-6}
-        show(f"dp-mwgan's start at epsilon {epsilon}", [bench.run("dp-mwgan", settings={"rounds": 0}, **options)])
         for method in (own.name for own in GENERATORS if own.guarantee == "dp"):
+            if method == "dp-mwgan":
+                show(f"{method}'s start at epsilon {epsilon}", [bench.run(method, settings={"rounds": 0}, **options)])
             show(f"{method} at epsilon {epsilon}", [bench.run(method, **options)])
 
 

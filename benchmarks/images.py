@@ -24,5 +24,5 @@ if __name__ == "__main__":
         for epsilon in (1, 10):
             show(
                 f"{name} at epsilon {epsilon}",
-                [run(name, epsilon) for _ in range(int(sys.argv[1]) if sys.argv[1:] else 2)],
+                [run(name, epsilon) for _ in range(int(sys.argv[1]) if sys.argv[1:] else 1)],
             )

@@ -18,6 +18,8 @@ PRIVATE = {"rounds": 150, "width": 8, "batch": 96, "critic_steps": 2, "rate": 5e
 SETTINGS = {
     "wavelet-mixture": {"rounds": 40},
     "dp-mixture": {},
+    "progan": BRIEF | {"rounds": 800},
+    "stylegan": BRIEF | {"rounds": 900, "width": 16, "rate": 2e-3},
     "dp-mwgan": PRIVATE | {"rounds": 30, "rate": 1e-3},
     "gs-wgan": {"rounds": 200, "width": 6, "shards": 60, "rate": 5e-3},
     "pate-gan": {"rounds": 400, "width": 6, "shards": 60, "rate": 3e-3},
