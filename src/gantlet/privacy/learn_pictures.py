@@ -37,10 +37,8 @@ def learn_pictures(
 ) -> LearnedPictures:
     """Learn whichever of `classes` and `shape` is not public already."""
     ledger = data.ledger
-    rows, scale = data.size("number of rows", 0.002 * ledger.rho)
     fewest = data.limit * (10 + 20 / math.sqrt(ledger.rho))
-    if rows < fewest + 6 * scale:
-        rows, scale = data.size("number of rows", 0.04 * ledger.rho)
+    rows = data.rough_size(fewest)
     if rows < fewest:
         raise InputError(
             f"There are too few people for epsilon {ledger.epsilon:g}: noise would drown every picture. It takes "

@@ -65,12 +65,10 @@ def learn_schema(data: PrivateData, names: list[str], schema: Schema) -> Learned
 
 
 def _rows(data: PrivateData, columns: float) -> float:
-    """The noisy number of rows. It is measured again, more finely, if it is near the fewest that will do."""
+    """The noisy number of rows, unless they are too few."""
     ledger = data.ledger
     fewest = fewest_rows(columns, data.limit, ledger.rho)
-    rows, scale = data.size("number of rows", 0.002 * ledger.rho)
-    if rows < fewest + 6 * scale:
-        rows, scale = data.size("number of rows", 0.04 * ledger.rho)
+    rows = data.rough_size(fewest)
     if rows < fewest:
         raise InputError(
             f"There are too few people for epsilon {ledger.epsilon:g}: noise would drown every value. These "

@@ -54,6 +54,13 @@ class PrivateData:
         noisy, scale = self.ledger.gaussian(step, np.array([len(self._table)]), self.limit, rho)
         return float(noisy[0]), scale
 
+    def rough_size(self, fewest: float) -> float:
+        """The noisy number of rows. It is measured again, more finely, if it is near the `fewest` that will do."""
+        rows, scale = self.size("number of rows", 0.002 * self.ledger.rho)
+        if rows < fewest + 6 * scale:
+            rows, _ = self.size("number of rows", 0.04 * self.ledger.rho)
+        return rows
+
     def count(
         self, step: str, rho: float, histograms: Mapping[str, Histogram], *, distinct: bool = False
     ) -> tuple[dict[str, np.ndarray], float]:
