@@ -90,3 +90,20 @@ def test_a_data_set_that_augments_with_numpy_draws_secretly():
         private.backward()
         lasts.append((draws[-1], np.random.rand()))  # noqa: NPY002
     assert lasts[0][0] != lasts[1][0] and lasts[0][1] == lasts[1][1]
+
+
+def test_a_model_that_starts_to_draw_from_numpy_in_training_mode_draws_secretly_at_once():
+    draws = []
+
+    class Jitter(nn.Module):
+        def forward(self, x):
+            if not self.training:
+                return x
+            draws.append(np.random.rand())  # noqa: NPY002
+            return x + draws[-1]
+
+    model, private = setting((X[:40], LABELS[:40]), middle=lambda: Jitter().eval(), noise=SeededNoise())
+    model.train()
+    np.random.seed(0)  # noqa: NPY002
+    private.backward()
+    assert private.way == "row by row" and draws[-1] not in np.random.RandomState(0).rand(5000)

@@ -102,6 +102,7 @@ class PrivateGradient:
         """Set each trained parameter's `grad`, from a fresh sample. An empty sample gives noise alone."""
         flat = self._parameters[0].new_zeros(sum(self._sizes))
         totals = [flat.as_strided(*layout) for layout in self._layout]
+        self._clippers[0].prepare(self._data._tensors)  # A change of mode can change the way.
         # Under a seed that others know, draws for one row would shift with the presence of another.
         foreign = self._data._tensors.foreign or self.way == "row by row"
         with (
