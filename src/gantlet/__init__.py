@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from gantlet.data.errors import BudgetError, InputError
     from gantlet.jobs.audit import audit_synthetic
+    from gantlet.jobs.audit_scrambler import audit_scrambler
     from gantlet.jobs.demo import demo
     from gantlet.jobs.dp_sgd import DPSGD
     from gantlet.jobs.inspect import inspect
@@ -17,18 +18,33 @@ if TYPE_CHECKING:
     from gantlet.jobs.report import Report
     from gantlet.jobs.result import LeakError, Release
     from gantlet.jobs.sample import load, sample
+    from gantlet.jobs.scramble import Converted, scramble, unscramble
+    from gantlet.jobs.scrambler_report import ScramblerReport
+    from gantlet.jobs.sia_gan import SIAGAN
     from gantlet.jobs.train import train
+    from gantlet.scramblers.keys import Key
+    from gantlet.scramblers.schemes import ELE, LE, PE, EtC, RandomPE
 
 __all__ = [
     "DPSGD",
+    "ELE",
+    "LE",
+    "PE",
+    "SIAGAN",
     "BudgetError",
     "Classifier",
+    "Converted",
+    "EtC",
     "ImageRelease",
     "InputError",
+    "Key",
     "LeakError",
+    "RandomPE",
     "Release",
     "Report",
+    "ScramblerReport",
     "TableRelease",
+    "audit_scrambler",
     "audit_synthetic",
     "demo",
     "inspect",
@@ -37,21 +53,33 @@ __all__ = [
     "predict",
     "release",
     "sample",
+    "scramble",
     "train",
+    "unscramble",
 ]
 
 _HOMES = {
     "BudgetError": "data.errors",
     "Classifier": "jobs.predict",
+    "Converted": "jobs.scramble",
     "DPSGD": "jobs.dp_sgd",
+    "ELE": "scramblers.schemes",
+    "EtC": "scramblers.schemes",
     "ImageRelease": "jobs.release_images",
     "InputError": "data.errors",
+    "Key": "scramblers.keys",
+    "LE": "scramblers.schemes",
     "LeakError": "jobs.result",
+    "PE": "scramblers.schemes",
+    "RandomPE": "scramblers.schemes",
     "Release": "jobs.result",
     "Report": "jobs.report",
+    "SIAGAN": "jobs.sia_gan",
+    "ScramblerReport": "jobs.scrambler_report",
     "TableRelease": "jobs.release_table",
     "audit_synthetic": "jobs.audit",
     "load": "jobs.sample",
+    "unscramble": "jobs.scramble",
 }
 
 

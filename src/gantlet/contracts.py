@@ -9,6 +9,10 @@ Verdict = Literal["leak found", "no leak found", "inconclusive"]
 Progress = Callable[[str, float], None]  # Told a stage's name, and the share of it that is done.
 
 
+def silent(stage: str, share: float) -> None:
+    """The progress of a caller who wants none."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     """A row of the catalogue. `recipe` and `config` are `module:name`, imported only when run.
@@ -35,9 +39,9 @@ class Attack:
     """`play` answers the question that its `goal` names, given only the `access` that it declares."""
 
     name: str
-    goal: Literal["membership", "attribute", "isolation", "linkage"]
+    goal: Literal["membership", "attribute", "isolation", "linkage", "recovery", "recognition"]
     play: Callable[..., Any]
-    access: Literal["samples"] = "samples"
+    access: Literal["samples", "scrambled", "pairs"] = "samples"
     fewest_columns: int = 1
 
 

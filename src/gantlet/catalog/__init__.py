@@ -5,15 +5,25 @@ import pkgutil
 from collections.abc import Mapping
 from typing import Any, get_args
 
-from gantlet.catalog import neural, tables
+from gantlet.catalog import neural, scrambling, tables
 from gantlet.catalog.neural import CLASSIFIER, GENERATOR, IMAGE_GENERATOR
+from gantlet.catalog.scrambling import SCRAMBLER, SCRAMBLER_ATTACK
 from gantlet.catalog.tables import SAMPLE_ATTACK, TABLE_ATTACK, TABLE_SYNTHESIZER
 from gantlet.contracts import Method
 from gantlet.data.errors import InputError, listing
 
-__all__ = ["CLASSIFIER", "GENERATOR", "IMAGE_GENERATOR", "SAMPLE_ATTACK", "TABLE_ATTACK", "TABLE_SYNTHESIZER"]
+__all__ = [
+    "CLASSIFIER",
+    "GENERATOR",
+    "IMAGE_GENERATOR",
+    "SAMPLE_ATTACK",
+    "SCRAMBLER",
+    "SCRAMBLER_ATTACK",
+    "TABLE_ATTACK",
+    "TABLE_SYNTHESIZER",
+]
 
-METHODS = tables.METHODS + neural.METHODS
+METHODS = tables.METHODS + neural.METHODS + scrambling.METHODS
 
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

@@ -22,6 +22,7 @@ Model = Annotated[
     str | None,
     Option(metavar="MODULE:FUNCTION", help="Builds your own network from a row's shape and the number of classes."),
 ]
+OneAttack = Annotated[str | None, Option(help="Run only this attack; see gantlet methods.")]
 Out = Annotated[Path, Option("--out", "-o", help="The folder for the output.")]
 Force = Annotated[bool, Option("--force", help="Replace earlier output.")]
 Seed = Annotated[int | None, Option(help="Seeds sampling and attacks, but never privacy noise.")]

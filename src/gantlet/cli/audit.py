@@ -2,11 +2,13 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import typer
-from typer import Option
+from typer import Argument, Option
 
 import gantlet
 from gantlet.cli import arguments as shared
 from gantlet.cli.console import print_report, progress_bar
+
+_STATUS = {"no leak found": 0, "leak found": 3, "inconclusive": 4}
 
 app = typer.Typer(help="Attack something that is about to be let out.", no_args_is_help=True, rich_markup_mode=None)
 
@@ -22,7 +24,7 @@ def synthetic_data(
     target: shared.Target = None,
     schema: shared.SchemaFile = None,
     size: shared.Size = None,
-    method: Annotated[str | None, Option(help="Run only this attack; see gantlet methods.")] = None,
+    method: shared.OneAttack = None,
     settings: shared.Settings = None,
     header: shared.Header = None,
     skip_rows: shared.SkipRows = 0,
@@ -38,4 +40,27 @@ def synthetic_data(
     with progress_bar() as progress:
         report = gantlet.audit_synthetic(**options, progress=progress)
     print_report(report, out)
-    raise typer.Exit({"no leak found": 0, "leak found": 3, "inconclusive": 4}[report.verdict])
+    raise typer.Exit(_STATUS[report.verdict])
+
+
+@app.command("scrambler")
+def scrambler(
+    scrambled: Annotated[Path, Argument(help="Scrambled pictures, from any tool: a folder or an .npz file.")],
+    reference: Annotated[Path, Option(help="Public pictures of a similar kind, which anyone could get.")],
+    out: shared.Out,
+    originals: Annotated[Path | None, Option(help="The pictures before scrambling, to score the recovery.")] = None,
+    method: shared.OneAttack = None,
+    settings: shared.Settings = None,
+    utility: Annotated[bool, Option(help="Also train a classifier, if the pictures have classes.")] = True,
+    device: shared.Device = "auto",
+    seed: shared.Seed = None,
+    force: shared.Force = False,
+) -> None:
+    """See what an interceptor recovers without the key. Exits 3 on a leak, and 4 if the audit is inconclusive."""
+    options: dict[str, Any] = locals() | {"settings": shared.pairs(settings, "--set")}
+    with progress_bar() as progress:
+        report = gantlet.audit_scrambler(**options, progress=progress)
+    typer.echo("\n".join(report.summary()))
+    typer.echo(f"Best recovery: {out / 'private' / 'recovered.npz'}, by {report.best}.")
+    print_report(report, out)
+    raise typer.Exit(_STATUS[report.verdict])

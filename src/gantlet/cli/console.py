@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import typer
 
 if TYPE_CHECKING:
-    from gantlet.jobs.report import Report
+    from gantlet.jobs.report import Evidence
     from gantlet.jobs.result import Release
 
 
@@ -56,11 +56,11 @@ def print_release(release: "Release", out: Path) -> None:
     if release.report:
         print_report(release.report, out)
     else:
-        _print_notes(release.notes)
+        print_notes(release.notes)
 
 
-def print_report(report: "Report", out: Path) -> None:
-    _print_notes(report.notes)
+def print_report(report: "Evidence", out: Path) -> None:
+    print_notes(report.notes)
     if (error := report.utility.get("two_way_error")) is not None:
         ignoring = report.utility["two_way_error_without_links"]
         typer.echo(f"Usefulness: two-way error {error:.3f}; ignoring every link would give {ignoring:.3f}.")
@@ -79,6 +79,6 @@ def print_report(report: "Report", out: Path) -> None:
     typer.echo(f"Report: {out / 'private' / 'report.html'} (it shows real data: keep it private).")
 
 
-def _print_notes(notes: Sequence[str]) -> None:
+def print_notes(notes: Sequence[str]) -> None:
     for note in notes:
         typer.echo(f"Note: {note}")

@@ -33,5 +33,5 @@ def train(
     seed: shared.Seed = None,
     force: shared.Force = False,
 ) -> None:
-    """Train a private classifier of pictures, or of a table's column."""
+    """Train a private classifier of pictures or of a table's column, or one of scrambled pictures."""
     run(gantlet.train, locals() | {"drop": drop or (), "settings": shared.pairs(settings, "--set")})

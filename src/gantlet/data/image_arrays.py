@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from gantlet.data.errors import InputError, listing
+from gantlet.data.exact_arrays import channels_first
 from gantlet.data.frames import spell
 from gantlet.data.pictures import (
     CLASS,
@@ -38,10 +39,15 @@ def named_arrays(source: Any) -> Mapping[str, Any]:
 
 
 def from_arrays(arrays: Mapping[str, Any], size: int, target: object) -> Pictures:
-    found = {key.lower(): _array(key, own) for key, own in arrays.items()}
+    found = {key.lower(): as_array(key, own) for key, own in arrays.items()}
     if "images" not in found:
         raise InputError(f"There is no array named 'images'. The arrays are {listing(arrays)}.")
-    frames = _stack(found.pop("images"), size)
+    return described(_stack(found.pop("images"), size), found, target)
+
+
+def described(frames: np.ndarray, arrays: Mapping[str, np.ndarray], target: object) -> Pictures:
+    """Pictures with what the other arrays say of each."""
+    found = {key.lower(): own for key, own in arrays.items()}
     key = "labels" if target is None else str(target).lower()
     if key not in found and target is not None:
         raise InputError(f"--target: there is no array named {key!r}. The others are {listing(found)}.")
@@ -56,13 +62,13 @@ def from_arrays(arrays: Mapping[str, Any], size: int, target: object) -> Picture
     }
     return Pictures(
         frames=frames,
-        facts=facts_table({key: _spelled(own) for key, own in (facts | {CLASS: labels.ravel()}).items()}),
+        facts=facts_table({key: spelled(own) for key, own in (facts | {CLASS: labels.ravel()}).items()}),
         labels_are_text=labels.dtype.kind in "US",
-        names=dict(zip(map(str, range(names.size)), _spelled(names.ravel()), strict=True)),
+        names=dict(zip(map(str, range(names.size)), spelled(names.ravel()), strict=True)),
     )
 
 
-def _array(key: str, values: Any) -> np.ndarray:
+def as_array(key: str, values: Any) -> np.ndarray:
     """A list has no type of its own, and one odd item must not choose it for the others."""
     if not isinstance(values, list | tuple):
         return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
@@ -71,7 +77,7 @@ def _array(key: str, values: Any) -> np.ndarray:
     return np.array([own.item() if hasattr(own, "item") else own for own in values], dtype=object)
 
 
-def _spelled(values: np.ndarray) -> list[str]:
+def spelled(values: np.ndarray) -> list[str]:
     items = values.tolist()
     return [own.decode(errors="replace") if isinstance(own, bytes) else spell(own) for own in items]
 
@@ -79,7 +85,7 @@ def _spelled(values: np.ndarray) -> list[str]:
 def _stack(images: np.ndarray, size: int) -> np.ndarray:
     shape = images.shape
     images = images[..., None] if images.ndim == 3 else images
-    if images.ndim == 4 and images.shape[1] <= 4 < images.shape[3]:
+    if channels_first(images.shape):
         images = images.transpose(0, 2, 3, 1)
     if images.ndim != 4 or not 1 <= images.shape[3] <= 4 or images.dtype.kind not in "biuf" or not len(images):
         raise InputError(

@@ -1,11 +1,14 @@
 """Read a folder of pictures, with a subfolder for each class."""
 
 import os
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
 
 from gantlet.data.errors import InputError, listing
 from gantlet.data.pictures import (
@@ -20,7 +23,10 @@ from gantlet.data.pictures import (
     shrunk,
 )
 
-_SUFFIXES = {
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+SUFFIXES = {
     ".png",
     ".jpg",
     ".jpeg",
@@ -40,11 +46,7 @@ _SPLITS = {"train", "training", "test", "testing", "val", "valid", "validation"}
 
 
 def from_folder(folder: Path, size: int) -> Pictures:
-    paths, others = _files(folder)
-    if not paths:
-        raise InputError(f"{folder} holds no pictures. Their names must end in one of {listing(sorted(_SUFFIXES))}.")
-    if len(paths) > MAX_IMAGES:
-        raise InputError(f"{folder} holds {len(paths):,} pictures; the limit is {MAX_IMAGES:,}.")
+    paths, notes = picture_files(folder)
     depth = 1 if all(path.parts[0].lower() in _SPLITS for path in paths) else 2
     if parts := sorted(
         {path.parts[0] for path in paths if len(path.parts) > depth and path.parts[0].lower() in _SPLITS}
@@ -52,19 +54,11 @@ def from_folder(folder: Path, size: int) -> Pictures:
         raise InputError(f"{folder} is split into {listing(parts)}. Name the one folder that holds a folder a class.")
 
     def read(path: Path) -> np.ndarray:
-        try:
-            with Image.open(folder / path, formats=_FORMATS) as picture:
-                if picture.format != "MPO" and getattr(picture, "is_animated", False):
-                    raise ValueError("it has several pages or frames; save each as a file")
-                picture.draft(None, (2 * size, 2 * size))
-                frame = shrunk(ImageOps.exif_transpose(picture), size)
-        except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-            raise InputError(f"Cannot read the picture {folder / path}: {error}.") from error
-        return frame
+        with opened(folder / path) as picture:
+            picture.draft(None, (2 * size, 2 * size))
+            return shrunk(ImageOps.exif_transpose(picture), size)
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        stretches = pool.map(lambda at: list(map(read, paths[at : at + 64])), range(0, len(paths), 64))
-        frames = [frame for stretch in stretches for frame in stretch]
+    frames = list(in_threads(read, paths))
     facts = {
         CLASS: [path.parts[0] if len(path.parts) > 1 else "" for path in paths],
         SHAPE: [f"{frame.shape[0]}x{frame.shape[1]}" for frame in frames],
@@ -72,7 +66,6 @@ def from_folder(folder: Path, size: int) -> Pictures:
         FOLDER: [path.parts[1] if len(path.parts) > 2 else "" for path in paths],
         PATH: ["/".join(path.parts[:2]) if len(path.parts) > 2 else "" for path in paths],
     }
-    notes = [f"{len(others):,} files are not pictures and were left out: {listing(others, 3)}."] * bool(others)
     return Pictures(frames=frames, facts=facts_table(facts), files=[path.as_posix() for path in paths], notes=notes)
 
 
@@ -81,8 +74,28 @@ def _is_coloured(frame: np.ndarray) -> bool:
     return bool(np.abs(frame[:, :, ::2].astype(np.int16) - frame[:, :, 1:2]).max() > 8)
 
 
-def _files(folder: Path) -> tuple[list[Path], list[str]]:
-    """The pictures, and the other files. What a file manager hides is passed over."""
+@contextmanager
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """Any failure to read or decode the picture becomes an error that names it."""
+    try:
+        with Image.open(path, formats=_FORMATS) as picture:
+            if picture.format != "MPO" and getattr(picture, "is_animated", False):
+                raise ValueError("it has several pages or frames; save each as a file")
+            yield picture
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+        raise InputError(f"Cannot read the picture {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Map in order, on every core. Pillow lets other threads run while it decodes and encodes."""
+    step = max(1, min(64, len(items) // 16))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for results in pool.map(lambda at: list(map(function, items[at : at + step])), range(0, len(items), step)):
+            yield from results
+
+
+def picture_files(folder: Path) -> tuple[list[Path], list[str]]:
+    """The pictures' paths within a folder, and a note of any other files. What a file manager hides is passed over."""
 
     def shown(name: str) -> bool:
         return not (name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini"))
@@ -97,5 +110,9 @@ def _files(folder: Path) -> tuple[list[Path], list[str]]:
         seen.add(real)
         folders[:], inside = sorted(filter(shown, folders)), Path(root).relative_to(folder)
         for path in (inside / name for name in sorted(filter(shown, files))):
-            paths.append(path) if path.suffix.lower() in _SUFFIXES else others.append(str(path))
-    return paths, others
+            paths.append(path) if path.suffix.lower() in SUFFIXES else others.append(str(path))
+    if not paths:
+        raise InputError(f"{folder} holds no pictures. Their names must end in one of {listing(sorted(SUFFIXES))}.")
+    if len(paths) > MAX_IMAGES:
+        raise InputError(f"{folder} holds {len(paths):,} pictures; the limit is {MAX_IMAGES:,}.")
+    return paths, [f"{len(others):,} files are not pictures and were left out: {listing(others, 3)}."] * bool(others)

@@ -34,12 +34,15 @@ def read_images(source: Any, size: int = USUAL_SIZE, target: object = None) -> P
         if target is not None:
             raise InputError("--target does not apply to a folder of pictures, whose classes are its subfolders.")
         return from_folder(Path(source), size)
+    return from_arrays(read_arrays(source), size, target)
+
+
+def read_arrays(source: str | os.PathLike[str]) -> dict[str, np.ndarray]:
     try:
         with zipfile.ZipFile(source) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise ValueError(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GB")
         with np.load(source, allow_pickle=False) as file:
-            arrays = dict(file)
+            return dict(file)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"Cannot read {source}: {getattr(error, 'strerror', None) or error}.") from error
-    return from_arrays(arrays, size, target)

@@ -11,6 +11,20 @@ from gantlet.data.errors import InputError
 
 PARTS = ("public", "private")
 CHECKPOINT = Path("private", "checkpoint", "run.safetensors")
+KEY_FORMAT = "gantlet-key"
+
+
+def is_key_file(path: Path) -> bool:
+    try:
+        return path.is_file() and path.stat().st_size < 1024 and f'"{KEY_FORMAT}"'.encode() in path.read_bytes()
+    except OSError:
+        return False
+
+
+def _spare_keys(*paths: Path) -> None:
+    """Pictures cannot be unscrambled without their key, so no --force replaces one."""
+    for path in filter(is_key_file, paths):
+        raise InputError(f"{path} is a key file, which is never replaced; choose another place for the output.")
 
 
 def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> None:
@@ -34,6 +48,7 @@ def check_folder(folder: Path, force: bool, inputs: Iterable[object] = ()) -> No
         path = folder / name
         if path in earlier and not (path / sign).exists() and (path.is_file() or any(path.iterdir())):
             raise InputError(f"{path} is not Gantlet's output, so it is not replaced; choose another folder.")
+        _spare_keys(*path.rglob("*"))
 
 
 def _unfinished(part: Path) -> bool:
@@ -82,8 +97,25 @@ def staged_file(path: Path, force: bool) -> Iterator[Path]:
     """Yield a path to write, then move it to `path`."""
     if path.is_dir():
         raise InputError(f"{path} is a folder, which is never replaced; choose another name.")
+    _spare_keys(path)
     if path.exists() and not force:
         raise InputError(f"{path} exists already; pass --force to replace it, or choose another name.")
     with _scratch(path.parent) as scratch:
         yield scratch / path.name
         (scratch / path.name).replace(path)
+
+
+def new_secret_file(path: Path, content: bytes) -> None:
+    """Write a file that only its owner can read, through to the disk. It fails if the name is taken."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            try:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            except BaseException:
+                path.unlink()
+                raise
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

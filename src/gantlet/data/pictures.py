@@ -66,6 +66,16 @@ def _frame(picture: Image.Image) -> np.ndarray:
     return np.atleast_3d(np.asarray(picture))
 
 
+def resized(pixels: np.ndarray, height: int, width: int) -> np.ndarray:
+    """Stretch a batch to a size, with any number of channels."""
+    if pixels.shape[1:3] == (height, width):
+        return pixels
+    stretched = np.empty((len(pixels), height, width, pixels.shape[3]), np.uint8)
+    for at, channel in np.ndindex(len(pixels), pixels.shape[3]):
+        stretched[at, ..., channel] = np.asarray(Image.fromarray(pixels[at, ..., channel]).resize((width, height)))
+    return stretched
+
+
 def shrunk(picture: Image.Image, size: int) -> np.ndarray:
     """As a person sees it: transparency shows white."""
     if picture.mode[0] in "IF":  # The file does not say how much of its range it uses.

@@ -9,8 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL.PngImagePlugin import PngInfo
 
+from gantlet.data.image_folders import in_threads
 from gantlet.data.pictures import to_picture
+
+SEAL = "gantlet-seal"  # The name of a PNG's text that says how it was scrambled.
 
 
 @dataclass(frozen=True)
@@ -38,11 +42,26 @@ class Images:
             with path.open("wb") as file:
                 np.savez(file, **self.arrays())
             return
-        names = np.full(len(self), "") if self.names is None else self.names
-        for name in np.unique(names):
-            (folder := path / _folder_name(name)).mkdir(parents=True, exist_ok=True)
-            for at in np.flatnonzero(names == name):
-                to_picture(self.images[at]).save(folder / f"{at:0{len(str(len(self)))}}.png", compress_level=1)
+        write_folder(path, self.images, self.names)
+
+
+def write_folder(path: Path, pixels: np.ndarray, names: np.ndarray | None, seals: Sequence[str] | None = None) -> None:
+    """Number the pictures in order, in a subfolder for each class's name."""
+
+    def write(at: int) -> None:
+        file = path / _folder_name("" if names is None else names[at]) / f"{at:0{len(str(len(pixels)))}}.png"
+        write_png(file, pixels[at], seals[at] if seals else "")
+
+    list(in_threads(write, range(len(pixels))))
+
+
+def write_png(path: Path, frame: np.ndarray, seal: str = "") -> None:
+    text = PngInfo()
+    if seal:
+        text.add_text(SEAL, seal)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("xb") as file:  # Where letter case does not tell names apart, one must not replace another.
+        to_picture(frame).save(file, "PNG", compress_level=0 if seal else 1, pnginfo=text)
 
 
 def _folder_name(name: str) -> str:

@@ -7,17 +7,13 @@ from typing import Self, TypeVar
 import torch
 from torch import nn
 
-from gantlet.contracts import Progress
+from gantlet.contracts import Progress, silent
 from gantlet.data.errors import InputError
 from gantlet.data.seeding import seeded
 from gantlet.engine.checkpoint import Checkpoint
 from gantlet.privacy.clipping.layers import channels_last
 
 Module = TypeVar("Module", bound=nn.Module)
-
-
-def _silent(stage: str, share: float) -> None:
-    pass
 
 
 def choose_device(name: str) -> torch.device:
@@ -42,11 +38,11 @@ class Run:
 
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     bfloat16: bool = False
-    progress: Progress = _silent
+    progress: Progress = silent
     checkpoint: Checkpoint | None = None
 
     @classmethod
-    def on(cls, name: str, progress: Progress = _silent, checkpoint: Checkpoint | None = None) -> Self:
+    def on(cls, name: str, progress: Progress = silent, checkpoint: Checkpoint | None = None) -> Self:
         """A run on the named device, in bfloat16 if it has that."""
         device = choose_device(name)
         return cls(device=device, bfloat16=has_bfloat16(device), progress=progress, checkpoint=checkpoint)

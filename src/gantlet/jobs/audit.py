@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,12 @@ from gantlet import catalog
 from gantlet.attacks import exposure
 from gantlet.attacks.harness import Audit, Case, one_row_each
 from gantlet.data.errors import InputError, listing
-from gantlet.data.output import check_folder
 from gantlet.data.read import read_table
 from gantlet.data.schema import Schema
 from gantlet.data.sources import is_images
 from gantlet.data.table import Table, find_name
 from gantlet.jobs.options import AuditOptions, PathLike, check_device, generator
-from gantlet.jobs.report import Report
+from gantlet.jobs.report import Report, check_audit_folder
 from gantlet.metrics.aligned import align
 from gantlet.metrics.fidelity import differing_columns, fidelity
 from gantlet.metrics.prediction import prediction
@@ -32,10 +30,7 @@ def audit_synthetic(train: Any, holdout: Any, synthetic: Any, out: PathLike | No
     All three are tables or all are pictures, and `options` are the fields of `AuditOptions`.
     """
     chosen = AuditOptions(**options)
-    if out is not None:
-        if (Path(out) / "public").exists():
-            raise InputError(f"{out} holds a release, which an audit does not replace; choose another folder.")
-        check_folder(Path(out), chosen.force, [train, holdout, synthetic, chosen.schema])
+    check_audit_folder(out, chosen.force, [train, holdout, synthetic, chosen.schema])
     chosen.progress("Reading", 0)
     if any(map(is_images, (train, holdout, synthetic))):
         from gantlet.jobs.audit_images import audit_sources

@@ -1,6 +1,6 @@
 """Pictures that are about to be protected, with the user's public choices checked against them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -26,7 +26,7 @@ from gantlet.privacy.private_tensors import PrivateTensors
 _PLACE = "(place)"  # A column of each picture's position, by which its pixels follow the choice of people.
 _PERSON = "person"
 _LIKE_LABELS = ("label", "y", "target", "targets", "classes")
-_FOR_TABLES = ["header", "skip_rows", "separator", "encoding", "sheet"]
+FOR_TABLES = ["header", "skip_rows", "separator", "encoding", "sheet"]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def read_pictures(source: Any, chosen: RunOptions, what: str = "The data") -> Pi
     """With `--target`, the classes are those of another array than `labels`."""
     if not is_images(source):
         raise InputError(f"{what} must be a folder of pictures, an .npz file or arrays of images.")
-    chosen.refuse(_FOR_TABLES, "pictures")
+    chosen.refuse(FOR_TABLES, "pictures")
     pictures = read_images(source, USUAL_SIZE if chosen.size is None else chosen.size, chosen.target)
     others = [name for name in pictures.facts.names if name in _LIKE_LABELS]
     if others and (pictures.facts.columns[CLASS].values == "").all():
@@ -99,11 +99,11 @@ class ImageInput:
     chosen: BudgetOptions
 
     @classmethod
-    def read(cls, data: Any, chosen: BudgetOptions) -> Self:
+    def read(cls, data: Any, chosen: BudgetOptions, read: Callable[..., Pictures] = read_pictures) -> Self:
         chosen.refuse(["drop"], "pictures")
         chosen.progress("Reading", 0)
-        pictures = read_pictures(data, chosen)
-        holdout = None if chosen.holdout is None else read_pictures(chosen.holdout, chosen, "The holdout")
+        pictures = read(data, chosen)
+        holdout = None if chosen.holdout is None else read(chosen.holdout, chosen, "The holdout")
         holdout = holdout and replace(holdout, names=holdout.names or pictures.names)
         schema, unit = Schema.load(chosen.schema, pictures.facts.names), chosen.person_column(pictures.facts)
         if unit == CLASS:

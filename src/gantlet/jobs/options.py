@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from gantlet import catalog
-from gantlet.contracts import Method, Progress
+from gantlet.contracts import Method, Progress, silent
 from gantlet.data.errors import InputError
 from gantlet.data.output import check_folder
 from gantlet.data.read import ReadOptions
@@ -38,7 +38,7 @@ class RunOptions(ReadOptions):
     seed: int | None = None
     device: str = "auto"
     force: bool = False
-    progress: Progress = lambda stage, share: None
+    progress: Progress = silent
 
     def person_column(self, table: Table) -> str | None:
         return None if self.unit in (None, "row") else table.find(self.unit, "--unit")
@@ -136,6 +136,19 @@ class PredictOptions(ReadOptions):
     model: Factory | None = None
     device: str = "auto"
     force: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScramblerAuditOptions:
+    """The options of `gantlet audit scrambler`. `utility=False` trains no classifier."""
+
+    method: str | None = None
+    settings: Mapping[str, object] = field(default_factory=dict)
+    utility: bool = True
+    seed: int | None = None
+    device: str = "auto"
+    force: bool = False
+    progress: Progress = silent
 
 
 def check_device(device: str) -> None:

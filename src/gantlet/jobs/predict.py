@@ -10,6 +10,7 @@ import polars as pl
 import torch
 from torch import nn
 
+from gantlet.data.albums import Album, read_album
 from gantlet.data.classes import are_integers
 from gantlet.data.errors import InputError
 from gantlet.data.frames import to_pandas
@@ -29,7 +30,9 @@ from gantlet.jobs.own_network import network, resolve
 from gantlet.jobs.result import Release
 from gantlet.jobs.sample import load
 from gantlet.learn.stored_classifier import StoredClassifier
+from gantlet.nets.adaptation import AdaptedClassifier
 from gantlet.nets.spaces import ImageSpace, Space
+from gantlet.scramblers.seals import scrambling
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -66,6 +69,9 @@ class Classifier(Release):
             truth = Labelled.of(rows, inputs, classes).places
         return float((self._probabilities(rows, run).argmax(1) == truth).mean())
 
+    def holdout_notes(self, holdout: Table | Pictures | None, run: Run) -> list[str]:
+        return [] if holdout is None else [f"On the holdout, the accuracy is {self.accuracy(holdout, run):.1%}."]
+
     def _probabilities(self, rows: Table | Pictures, run: Run) -> np.ndarray:
         inputs = self.model.inputs
         if isinstance(rows, Pictures) and isinstance(inputs, ImageSpace):
@@ -80,7 +86,10 @@ class Classifier(Release):
             raise InputError(f"This classifier takes {'pictures' if isinstance(inputs, ImageSpace) else 'a table'}.")
         rows: Table | Pictures
         if isinstance(inputs, ImageSpace):
-            rows = read_images(data, max(inputs.height, inputs.width))
+            if isinstance(self.model.net, AdaptedClassifier):
+                rows = scrambled_alike(read_album(data), inputs, self.model.scrambling).pictures()
+            else:
+                rows = read_images(data, max(inputs.height, inputs.width))
             columns = {"file": list(rows.files)} if rows.files else {}
         else:
             rows = read_table(data, chosen)
@@ -101,6 +110,18 @@ class Classifier(Release):
 
     def _write(self, public: Path) -> None:
         self.model.save(public)
+
+
+def scrambled_alike(album: Album, space: ImageSpace, expected: str | None) -> Album:
+    """Another size or key would give predictions that mean nothing."""
+    if (shape := album.pixels.shape[1:]) != (space.height, space.width, space.channels):
+        raise InputError(
+            f"The classifier learns scrambled pictures of the shape {space.height, space.width, space.channels}, "
+            f"not {shape}. Resize pictures before they are scrambled."
+        )
+    if expected and (found := scrambling(album.seals)) not in (None, expected):
+        raise InputError(f"The classifier learns {expected}, but these pictures are {found}.")
+    return album
 
 
 def predict(public: PathLike, data: Any, out: PathLike | None = None, **options: Any) -> "pd.DataFrame | None":

@@ -19,6 +19,7 @@ from gantlet.jobs.own_network import network, resolve, source_of
 from gantlet.jobs.predict import Classifier
 from gantlet.jobs.spending import open_ledger, spending
 from gantlet.jobs.table_input import TableInput
+from gantlet.jobs.train_scrambled import train_on_scrambled
 from gantlet.learn.stored_classifier import StoredClassifier
 from gantlet.learn.table_cells import TableCells
 from gantlet.nets.spaces import ImageSpace
@@ -32,12 +33,15 @@ Prepared = tuple[PrivateTensors, ImageSpace | TableCells, Classes, list[str]]
 def train(data: Any, out: PathLike | None = None, **options: Any) -> Classifier:
     """Train a differentially private classifier of pictures' classes, or of a table's `target` column.
 
+    The method `adaptation-net` learns scrambled pictures instead, and has no guarantee.
     `options` are the fields of `TrainOptions`. With `out`, the result is also saved there, and a run
     that is interrupted resumes from there.
     """
     chosen = TrainOptions(**options)
     chosen.check_paths(out, data)
     method = chosen.find_method("dp-sgd", catalog.CLASSIFIER)
+    if method.guarantee != "dp":
+        return train_on_scrambled(data, out, method, chosen)
     ledger, config = open_ledger(method, chosen), catalog.configure(method, chosen.settings)
     factory = resolve(chosen.model)
     source = ImageInput.read(data, chosen) if is_images(data) else TableInput.read(data, chosen)
@@ -57,9 +61,7 @@ def train(data: Any, out: PathLike | None = None, **options: Any) -> Classifier:
         model = StoredClassifier(net=net, inputs=described, classes=classes, target=str(target), own=bool(factory))
         public = source.public + ["the model's design and first weights"] * bool(factory)
         result = Classifier(model=model, privacy=budget.privacy(public, rows.limit), ledger_total=budget.total)
-        if source.holdout is not None:
-            notes.append(f"On the holdout, the accuracy is {result.accuracy(source.holdout, budget.run):.1%}.")
-        result = replace(result, notes=[*notes, *budget.notes])
+        result = replace(result, notes=[*notes, *result.holdout_notes(source.holdout, budget.run), *budget.notes])
         budget.deliver(result)
     return result
 

@@ -16,6 +16,7 @@ from gantlet.data.tensors import Tensors
 from gantlet.engine.run import Run
 from gantlet.learn.dp_sgd import class_scores
 from gantlet.learn.table_cells import TableCells
+from gantlet.nets.adaptation import AdaptedClassifier
 from gantlet.nets.spaces import ImageSpace, Space
 from gantlet.nets.weights import load_arrays, to_arrays
 
@@ -25,13 +26,17 @@ VERSION = 1
 
 @dataclass(frozen=True, kw_only=True)
 class StoredClassifier:
-    """`inputs` describes the pictures or the columns. `own` says that the network is the user's."""
+    """`inputs` describes the pictures or the columns. `own` says that the network is the user's.
+
+    `scrambling` says how an adaptation network's pictures were scrambled, if their seals told.
+    """
 
     net: nn.Module
     inputs: ImageSpace | TableCells
     classes: Classes
     target: str
     own: bool
+    scrambling: str | None = None
 
     @property
     def space(self) -> Space:
@@ -48,6 +53,8 @@ class StoredClassifier:
     def save(self, folder: Path) -> None:
         description = {"format": FORMAT, "version": VERSION, "own": self.own, "target": self.target}
         description["classes"], arrays = asdict(self.classes), to_arrays(self.net)
+        if isinstance(self.net, AdaptedClassifier):
+            description |= {"adaptation": self.net.design, "scrambling": self.scrambling}
         if isinstance(self.inputs, ImageSpace):
             description["space"] = asdict(self.inputs)
         else:
@@ -65,6 +72,11 @@ class StoredClassifier:
                 inputs = ImageSpace(**description["space"])
             else:
                 inputs = TableCells(*restore_columns(description["columns"], arrays))
-            net = build(inputs if isinstance(inputs, ImageSpace) else inputs.space, len(classes), own)
+            net: nn.Module
+            if isinstance(inputs, ImageSpace) and "adaptation" in description:
+                net = AdaptedClassifier(inputs, len(classes), **description["adaptation"])
+            else:
+                net = build(inputs if isinstance(inputs, ImageSpace) else inputs.space, len(classes), own)
             load_arrays(net, arrays)
-            return cls(net=net, inputs=inputs, classes=classes, target=description["target"], own=own)
+            target, scrambling = description["target"], description.get("scrambling")
+            return cls(net=net, inputs=inputs, classes=classes, target=target, own=own, scrambling=scrambling)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from gantlet.data.errors import InputError
+from gantlet.data.tensors import Tensors
 from gantlet.nets.blocks import smooth_noise
 
 
@@ -40,6 +41,10 @@ class ImageSpace:
 
     def decode(self, stored: Tensor) -> Tensor:
         return stored.permute(0, 3, 1, 2) / 127.5 - 1
+
+    def decoded(self, stored: Tensor, labels: Tensor, device: torch.device) -> Tensors:
+        """Pictures and their labels, decoded on the device a batch at a time."""
+        return Tensors.of(stored, labels).map(lambda own, names: (self.decode(own.to(device)), names.to(device)))
 
     def encode(self, rows: Tensor) -> Tensor:
         return (rows.float().nan_to_num(0) * 127.5 + 128).clamp(0, 255).byte().permute(0, 2, 3, 1)

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from gantlet.report import wording
 
 _MOST_BARS = 12
 
 
-def render(report: Mapping[str, Any], summaries: Mapping[str, str]) -> str:
-    """`summaries` says in a sentence what each attack does."""
+def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("gantlet.report"),
         autoescape=True,
@@ -21,18 +20,21 @@ def render(report: Mapping[str, Any], summaries: Mapping[str, str]) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": wording.percent, "thousands": "{:,}".format}
+    return environment.get_template(name)
+
+
+def render(report: Mapping[str, Any]) -> str:
     columns = {column["name"]: column for column in report["utility"].get("columns", [])}
     of_pictures = report["subject"] == "pictures"
     good, bad = (wording.picture_uses if of_pictures else wording.table_uses)(report)
     row = "picture" if of_pictures else "row"
-    return environment.get_template("report.html").render(
+    return template("report.html").render(
         report,
         headline=wording.headline(report),
         guarantee=wording.guarantee(report["privacy"], row),
         row=row,
         good=good,
         bad=bad,
-        summaries=summaries,
         plots=[column | {"bars": _bars(column)} for column in columns.values()],
         pairs=[pair | _pair_figure(pair, columns) for pair in report["utility"].get("worst_pairs", [])],
     )

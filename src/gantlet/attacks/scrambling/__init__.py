@@ -1,0 +1,1 @@
+"""Attacks on scrambled pictures. None is told the scheme or the key."""

@@ -1,0 +1,91 @@
+"""Put values back on the grid, knowing only how they vary together over many pictures."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from gantlet.attacks.scrambling import lattice, template
+from gantlet.attacks.scrambling.algebra import components, matched, unit
+
+
+def arrange(values: Tensor, reference: np.ndarray) -> Tensor:
+    """The row of `values` for each place of a reference picture, up to a turn, a mirror and the channels' order."""
+    _, height, width, channels = reference.shape
+    pixels = _pixels(values, channels)
+    grey, known = values[pixels].mean(1), torch.tensor(reference).float().mean(3).flatten(1).T
+    distances = _distances(grey)
+    guesses = [template.placement(grey, known), *lattice.placements(distances, height, width)]
+    cells = torch.cartesian_prod(torch.arange(height), torch.arange(width)).float()
+    apart = torch.cdist(cells, cells)
+    touching = (apart > 0.5) * ((apart < 1.2) + 0.5 * ((apart > 1.2) & (apart < 1.5)))
+    best = min(
+        (_polished(own, distances, touching) for own in guesses),
+        key=lambda own: float((distances[own][:, own] * touching).sum()),
+    )
+    return pixels[best].view(height, width, channels)
+
+
+def _detail(values: Tensor) -> Tensor:
+    """What is left without the leading components, with every picture counting alike."""
+    values = unit(values)
+    left, sizes, right = components(values, min(200, values.shape[1] // 3, len(values) // 12))
+    detail = values - (left * (sizes - sizes[-1])) @ right.T
+    return unit(detail / (detail.norm(dim=0) + 0.2 * detail.norm(dim=0).mean() + 1e-6))
+
+
+def _pixels(values: Tensor, channels: int) -> Tensor:
+    """The rows of each pixel, with the channels in one order. Fine detail is nearly the same in all channels."""
+    if channels == 1:
+        return torch.arange(len(values))[:, None]
+    detail = _detail(values)
+    likeness = detail @ detail.T
+    near = likeness.topk(min(6 * channels, len(values))).indices
+    around = torch.zeros(len(values), len(values)).scatter_(1, near, 1 / near.shape[1]).to_sparse()
+    # Against its surroundings, a value shows its channel's share of each picture's tint.
+    tints = values - around @ values
+    planes = components(tints, 3)[0][:, 0].argsort().view(channels, -1)
+    for _ in range(2):
+        planes = _dealt(tints @ tints[planes].mean(1).T - tints[planes].mean(1).square().sum(1) / 2)
+        pixels = [planes[channels // 2]]
+        for plane in [*planes[: channels // 2], *planes[channels // 2 + 1 :]]:
+            pixels.append(plane[matched(torch.stack([likeness[own][:, plane] for own in pixels]).sum(0))])
+        grey = torch.empty_like(values)
+        grey[torch.stack(pixels)] = values[torch.stack(pixels)].mean(0)
+        tints = values - around @ grey
+    return torch.stack(pixels, 1)
+
+
+def _dealt(profits: Tensor) -> Tensor:
+    """Deal the rows evenly to the columns that suit them, those with the clearest preference first."""
+    count, channels = profits.shape
+    planes: list[list[int]] = [[] for _ in range(channels)]
+    ranked, choices = profits.sort(1, descending=True)
+    for row in (ranked[:, 1] - ranked[:, 0]).argsort().tolist():
+        next(planes[own] for own in choices[row].tolist() if len(planes[own]) < count // channels).append(row)
+    return torch.tensor(planes)
+
+
+def _distances(grey: Tensor) -> Tensor:
+    """How unlike each two pixels are. Large differences are capped, since most are edges between neighbours."""
+    angles = grey / (grey.std() + 1e-6)
+    waves = [wave(frequency * angles) for frequency in (0.8, 2.2, 5.0) for wave in (torch.cos, torch.sin)]
+    features = torch.cat(waves, 1)
+    return 1 - features @ features.T / (features.shape[1] / 2)
+
+
+def _polished(pixels: Tensor, distances: Tensor, touching: Tensor) -> Tensor:
+    """Swap pixels while that makes neighbours more alike."""
+    around, sparse = (touching + torch.eye(len(pixels)) > 0).numpy(), touching.to_sparse()
+    for _ in range(min(40, 2**15 // len(pixels))):
+        placed = distances[pixels].index_select(1, pixels)
+        costs = sparse @ placed  # Of each pixel in each cell.
+        costs -= costs.diag()[:, None]
+        gains, partners = placed.mul_(touching).mul_(2).add_(costs).add_(costs.T).min(1)
+        if not (worthwhile := int((gains < -1e-3).sum())):
+            break
+        busy = np.zeros(len(pixels), bool)
+        for cell in gains.argsort()[:worthwhile].tolist():
+            if not (busy[cell] or busy[other := int(partners[cell])]):
+                pixels[[cell, other]] = pixels[[other, cell]]
+                busy |= around[cell] | around[other]
+    return pixels

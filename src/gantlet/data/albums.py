@@ -1,0 +1,162 @@
+"""Pictures exactly as they were saved, for scrambling: nothing is resized, and every channel is kept."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import ImageOps
+
+from gantlet.data.errors import InputError, listing
+from gantlet.data.exact_arrays import as_bytes, in_layout
+from gantlet.data.image_arrays import as_array, described, named_arrays, spelled
+from gantlet.data.image_folders import SUFFIXES, in_threads, opened, picture_files
+from gantlet.data.images import read_arrays
+from gantlet.data.pictures import MAX_BYTES, MAX_IMAGES, Pictures
+from gantlet.data.write_images import SEAL, write_folder, write_png
+
+_MODES = {"1": "L", "L": "L", "LA": "LA", "P": "RGB", "PA": "RGBA", "RGB": "RGB", "RGBA": "RGBA", "YCbCr": "RGB"}
+_LOSSY = {".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".avif", ".gif", ".heic", ".heif", ".jxl", ".jp2"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Album:
+    """`pixels` are bytes with the channels last, and `seals` has a text for each picture, or is empty.
+
+    `beside` holds the other arrays, such as labels. `planar` and `flat` are the layout that the images came in.
+    """
+
+    pixels: np.ndarray
+    seals: Sequence[str] = ()
+    beside: Mapping[str, np.ndarray] = field(default_factory=dict)
+    files: Sequence[Path] = ()
+    planar: bool = False
+    flat: bool = False
+    notes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return len(self.pixels)
+
+    def arrays(self) -> dict[str, Any]:
+        seals = {"seals": np.array(self.seals, "S")} if self.seals else {}
+        return {"images": in_layout(self.pixels, self.planar, self.flat), **self.beside, **seals}
+
+    def classes(self) -> np.ndarray | None:
+        """Each picture's class by name, or else by label."""
+        beside = {key.lower(): own for key, own in self.beside.items()}
+        if (labels := beside.get("labels")) is None or labels.size != len(self):
+            return None
+        names = dict(enumerate(spelled(beside.get("class_names", np.array([])).ravel())))
+        return np.array(
+            [names.get(own) or text for own, text in zip(labels.ravel().tolist(), spelled(labels.ravel()), strict=True)]
+        )
+
+    def pictures(self, target: object = None) -> Pictures:
+        """As a classifier takes them."""
+        beside = {"labels": names} if self.files and (names := self.classes()) is not None else self.beside
+        files = [path.as_posix() for path in self.files]
+        return replace(described(self.pixels, beside, target), files=files, notes=self.notes)
+
+    def write(self, path: Path) -> None:
+        """To an `.npz` file, a PNG file if there is one picture, or a new folder."""
+        if (suffix := path.suffix.lower()) == ".npz":
+            with path.open("wb") as file:
+                np.savez(file, **self.arrays())
+        elif self.pixels.shape[3] > 4:
+            raise InputError(f"A PNG file holds at most 4 channels, not {self.pixels.shape[3]}. Write an .npz file.")
+        elif suffix != ".png":
+            write_folder(path, self.pixels, self.classes(), self.seals)
+        elif len(self) > 1:
+            raise InputError(f"{path.name} cannot hold {len(self):,} pictures. Name an .npz file or a new folder.")
+        else:
+            write_png(path, self.pixels[0], *self.seals)
+
+
+def check_lossless(out: Path) -> None:
+    advice = "Name an .npz file, a new folder for PNG files, or for one picture a .png file."
+    if (suffix := out.suffix.lower()) in _LOSSY:
+        raise InputError(f"{suffix} is a lossy format: it changes pixels, so they could not be restored. {advice}")
+    if suffix not in ("", ".npz", ".png"):
+        raise InputError(f"Cannot write pictures to a {suffix} file. {advice} A folder's name takes no dot.")
+
+
+def read_picture(path: Path) -> Album:
+    """Upright, as it is shown."""
+    with opened(path) as picture:
+        if picture.mode not in _MODES or re.search(r"[LAB];16|65535\)", str([tile.args for tile in picture.tile])):
+            raise ValueError("only 8-bit grey and RGB can be scrambled, and converting this one would lose data")
+        mode = _MODES[picture.mode].rstrip("A") + "A" * picture.has_transparency_data
+        pixels = np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture).convert(mode)))
+        return Album(pixels=pixels[None], seals=[picture.info[SEAL]] if SEAL in picture.info else (), files=[path])
+
+
+def png_names(paths: Sequence[Path]) -> list[Path]:
+    """Each path as a PNG file's. Where two would become one, the old ending stays in the name."""
+    taken = Counter(str(name).casefold() for path in paths for name in {path.with_suffix(".png"), Path(f"{path}.png")})
+    return [
+        path.with_suffix(".png")
+        if path.suffix == ".png" or taken[str(path.with_suffix(".png")).casefold()] == 1
+        else Path(f"{path}.png")
+        for path in paths
+    ]
+
+
+def read_album(source: Any, commonest: bool = False) -> Album:
+    """Read a folder, a picture, an `.npz` file or arrays. With `commonest`, pictures of other shapes are left out."""
+    if not isinstance(source, str | os.PathLike):
+        return _from_arrays(named_arrays(source))
+    if (path := Path(source)).is_dir():
+        return _from_folder(path, commonest)
+    if path.suffix.lower() in SUFFIXES:
+        return read_picture(path)
+    if path.exists() and path.suffix.lower() != ".npz":
+        raise InputError(f"{path} is not a folder of pictures, an .npz file or a picture.")
+    return _from_arrays(read_arrays(path))
+
+
+def _from_arrays(arrays: Mapping[str, Any]) -> Album:
+    found = {key.lower(): own for key, own in arrays.items()}
+    if "images" not in found:
+        raise InputError(f"There is no array named 'images'. The arrays are {listing(arrays)}.")
+    pixels, planar, flat = as_bytes(found["images"], rounding=False)
+    if not 0 < len(pixels) <= MAX_IMAGES:
+        raise InputError(f"There are {len(pixels):,} images; there must be from 1 to {MAX_IMAGES:,}.")
+    beside = {key: as_array(key, own) for key, own in arrays.items() if key.lower() not in ("images", "seals")}
+    beside = {key: np.array(own.tolist()) if own.dtype == object else own for key, own in beside.items()}
+    seals = spelled(as_array("seals", found.get("seals", ())).ravel())
+    if seals and len(seals) != len(pixels):
+        raise InputError(f"There are {len(pixels):,} images but {len(seals):,} seals. Keep each image's seal with it.")
+    return Album(pixels=pixels, seals=seals, beside=beside, planar=planar, flat=flat)
+
+
+def _from_folder(folder: Path, commonest: bool) -> Album:
+    paths, notes = picture_files(folder)
+    if all(re.fullmatch(r"[0-9]+", path.stem) for path in paths) and len({path.stem for path in paths}) == len(paths):
+        paths.sort(key=lambda path: int(path.stem))  # As they were in the array that they were written from.
+    pictures, size = [], 0
+    for picture in in_threads(read_picture, [folder / path for path in paths]):
+        pictures.append(picture)
+        if (size := size + picture.pixels.size) > MAX_BYTES:
+            raise InputError(f"{folder} unpacks to more than the limit of {MAX_BYTES >> 30} GB.")
+    (shape, count), *others = Counter(own.pixels.shape for own in pictures).most_common()
+    if others and not commonest:
+        raise InputError(
+            f"The pictures in {folder} differ in size or colour, so one array cannot hold them. Name a folder."
+        )
+    notes += [
+        f"{len(paths) - count:,} pictures in {folder} are of other sizes or colours than most, and were left out."
+    ] * bool(others)
+    kept = [at for at, own in enumerate(pictures) if own.pixels.shape == shape]
+    names, labels = np.unique([paths[at].parts[0] if paths[at].parent.name else "" for at in kept], return_inverse=True)
+    seals = [pictures[at].seals[0] if pictures[at].seals else "" for at in kept]
+    return Album(
+        pixels=np.concatenate([pictures[at].pixels for at in kept]),
+        seals=seals if any(seals) else (),
+        beside={"labels": labels, "class_names": names} if names.tolist() != [""] else {},
+        files=[paths[at] for at in kept],
+        notes=notes,
+    )

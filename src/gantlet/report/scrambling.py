@@ -1,0 +1,61 @@
+"""The page of a scrambler's audit, and its plain statements."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from gantlet.report.page import template
+from gantlet.report.wording import percent
+
+
+def render(report: Mapping[str, Any]) -> str:
+    return template("scrambling.html").render(report, headline=_headline(report), exposure=exposure(report))
+
+
+def _leaks(report: Mapping[str, Any]) -> list[str]:
+    return [finding["attack"] for finding in report["findings"] if finding["status"] == "leak found"]
+
+
+def _headline(report: Mapping[str, Any]) -> str:
+    attacks = f"{len(report['findings'])} attack" + "s" * (len(report["findings"]) != 1)
+    if report["verdict"] == "leak found":
+        found = f"{len(_leaks(report))} of {attacks} learned something of the pictures without the key."
+        return f"{found} Do not treat them as secret."
+    if report["verdict"] == "inconclusive":
+        return (
+            "No attack proved a leak, but some could not run, or could not be trusted to find one. Each says why below."
+        )
+    return (
+        f"We ran {attacks}, and none could tell the scrambled pictures from noise. Each did break a deliberately "
+        "weak copy. A stronger attack may exist, so this is evidence, not proof."
+    )
+
+
+def exposure(report: Mapping[str, Any]) -> list[str]:
+    """What an interceptor gets."""
+    leaks, findings, lines = _leaks(report), {own["attack"]: own for own in report["findings"]}, []
+    if (best := report["best"]) in leaks:
+        figures, test = report["recovery"][best], findings[best]["everyone"]
+        if "psnr" in figures:
+            lines.append(
+                f"{best} recovers the pictures at {figures['psnr']['recovered']:.1f} dB PSNR, against "
+                f"{figures['psnr']['control']:.1f} for mismatched pairs. {percent(test['members']['share'])} of them "
+                f"pick out their original among {figures['gallery']:,}."
+            )
+        else:
+            lines.append(
+                f"Pictures, or parts of them, emerge from {best}. Look at them to judge how much they show, or pass "
+                "--originals to measure it."
+            )
+    elif not set(leaks) - {"histogram-match", "known-plaintext"}:
+        lines.append("No attack recovered pictures from the scrambled ones alone.")
+    if others := [name for name in leaks if name not in (best, "histogram-match", "known-plaintext")]:
+        lines.append(f"{', '.join(others)} also found something of the pictures.")
+    if "known-plaintext" in leaks:
+        figures = report["recovery"]["known-plaintext"]
+        lines.append(
+            f"With {figures['learned_from']} known originals, the others come out at "
+            f"{figures['psnr']['recovered']:.1f} dB PSNR."
+        )
+    if "histogram-match" in leaks:
+        lines.append("Each picture keeps counts of its own, by which someone who holds an original can recognise it.")
+    return lines

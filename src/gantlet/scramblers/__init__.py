@@ -1,0 +1,1 @@
+"""Keyed scramblers of 8-bit pictures. None of them is encryption."""

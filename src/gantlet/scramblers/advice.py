@@ -1,0 +1,35 @@
+"""What each choice of scheme and key withstands, in plain words. docs/benchmarks.md has the measurements."""
+
+_SHARED = (
+    "With one shared key, this withstands only a casual look. Anyone who intercepts a few hundred of the "
+    "pictures, or a few with their originals, can recover them all without the key."
+)
+_OWN = "A key for each picture stops an interceptor from learning one key that opens them all."
+_OUTLINES = "But each picture still shows its outlines to anyone who inverts its light values."
+_STILL = {
+    "pe": _OUTLINES,
+    "random-pe": _OUTLINES,
+    "le": "But a blurred grey copy of each picture can be made from that picture alone.",
+    "ele": "Gantlet's attacks recover no picture, but its overall tone shows.",
+    "etc": "But blocks keep their content, and a jigsaw solver joins some or all of them: the larger, the more.",
+}
+_RECOGNISED = "Whoever holds an original can tell which scrambled picture it became."
+_COSTS = {
+    ("pe", False): "PE0",
+    ("le", False): "LE0",
+    ("ele", False): "ELE0",
+    ("etc", False): "ETC0",
+    ("pe", True): "PE1",
+    ("random-pe", True): "RPE1",
+    ("le", True): "LE1",
+    ("ele", True): "ELE1",
+    ("etc", True): "ETC1",
+}
+
+
+def advice(scheme: str, per_image: bool) -> list[str]:
+    return [
+        "Guarantee: none. Scrambling is not encryption: if no model needs to read the pictures, encrypt them.",
+        f"{_OWN} {_STILL[scheme]} {_RECOGNISED}" if per_image else _SHARED,
+        f"Cost: on small photographs, a classifier keeps {_COSTS[scheme, per_image]} of its accuracy above chance.",
+    ]
