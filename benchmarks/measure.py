@@ -7,6 +7,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 if "GANTLET_SHARED" not in os.environ:
@@ -29,6 +30,11 @@ def table_path(name: str) -> Path:
 
 def image_path(name: str, part: str) -> Path:
     return SHARED / "data" / "images" / f"{name}_{part}.npz"
+
+
+def real_images(name: str, part: str) -> tuple[np.ndarray, np.ndarray]:
+    with np.load(image_path(name, part)) as file:
+        return file["images"], file["labels"]
 
 
 def image_accuracy(synthetic: Path, name: str) -> dict[str, float]:

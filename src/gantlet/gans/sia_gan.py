@@ -23,11 +23,11 @@ UNKNOWN = -1  # As a label.
 class Config:
     """The defaults are the CPU size. `rate` is the generator's; the critic's is four times that."""
 
-    rounds: Annotated[int, 1, 10**8] = 1500
+    rounds: Annotated[int, 1, 10**8] = 1200
     batch: Annotated[int, 2, 4096] = 32
     width: Annotated[int, 2, 512] = 16
     critic_width: Annotated[int, 2, 512] = 16
-    rate: Annotated[float, 1e-7, 1] = 1e-3
+    rate: Annotated[float, 1e-7, 1] = 4e-4
     class_weight: Annotated[float, 0, 100] = 1.0
     adaptation: bool = True
     block: Annotated[int, 1, 64] = 4

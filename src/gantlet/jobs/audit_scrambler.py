@@ -91,14 +91,15 @@ def _attacks(chosen: ScramblerAuditOptions, has_originals: bool) -> Attacks:
 
 
 def _best(audit: Audit, attacks: Attacks) -> str | None:
-    """The recovery that is most like the reference. Originals play no part, unless their attack ran alone."""
-    names = [attack.name for attack, _ in attacks if attack.access != "pairs" or len(attacks) == 1]
-    outcomes = {name: own for name in names if (own := audit.outcomes.get(name)) and own.recovered is not None}
-    return min(
-        outcomes,
-        key=lambda name: (not outcomes[name].emerged.significant, outcomes[name].figures["unnaturalness"]),
-        default=None,
-    )
+    """The recovery that is most coherent beyond its control. Originals play no part, unless their attack ran alone."""
+    gains = {}
+    for attack, _ in attacks:
+        outcome = audit.outcomes.get(attack.name)
+        if outcome and attack.goal == "recovery" and (attack.access != "pairs" or len(attacks) == 1):
+            coherence = outcome.figures["coherence"]
+            # One that has learned a key is right, where another may only have made each picture smooth.
+            gains[attack.name] = (coherence["recovered"] - coherence["control"]) * (1.5 if attack.learns else 1)
+    return max(gains, key=gains.__getitem__, default=None)
 
 
 def _recovered(audit: Audit, best: str | None, order: np.ndarray, run: Run) -> np.ndarray:

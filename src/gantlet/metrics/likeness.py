@@ -1,8 +1,7 @@
 """How like its original a recovered picture is. Pictures are bytes, as (count, height, width, channels)."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
-from scipy import linalg, ndimage
+from scipy import ndimage
 
 GALLERY = 1000
 PERFECT = 60.0  # Decibels. An exact copy's PSNR is infinite, which no mean survives.
@@ -13,7 +12,7 @@ def psnr(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     errors = np.array(
         [np.square(own.astype(np.float32) - other).mean() for own, other in zip(first, second, strict=True)]
     )
-    return -10 * np.log10(np.maximum(errors / 255**2, 10 ** (-PERFECT / 10)))
+    return -10 * np.log10(np.maximum(errors.astype(float) / 255**2, 10 ** (-PERFECT / 10)))
 
 
 def ssim(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -96,22 +95,18 @@ def found(scores: np.ndarray, originals: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 def coherence(pixels: np.ndarray) -> np.ndarray:
-    """The correlation of neighbouring pixels in each picture: about 0.9 in a photograph, and 0 in noise."""
+    """How much each picture's pixels correlate with those next to them, an eighth of it away and a quarter away.
+
+    It is about 0.5 in a photograph, and 0 in noise.
+    """
 
     def own(picture: np.ndarray) -> float:
         centred = picture - picture.mean((0, 1), np.float32)
-        steps = [np.square(np.diff(centred, axis=axis)).mean() for axis in (0, 1)]
-        return float(1 - (sum(steps) + 1e-3) / (4 * np.square(centred).mean() + 1e-3))
+        products = [
+            (lines[lag:] * lines[:-lag]).mean()
+            for lines in (centred, centred.swapaxes(0, 1))
+            for lag in (1, max(1, len(lines) // 8), max(1, len(lines) // 4))
+        ]
+        return float(np.mean(products) / (np.square(centred).mean() + 1e-3))
 
     return np.array([own(picture) for picture in pixels])
-
-
-def unnaturalness(pixels: np.ndarray, reference: np.ndarray) -> float:
-    """How far the covariance of small patches is from the reference's, as the mean squared log of their ratios."""
-
-    def covariance(own: np.ndarray) -> np.ndarray:
-        windows = sliding_window_view(own[: max(1, 2**20 // own[0].size), ..., :4], (3, 3), (1, 2))[:, ::2, ::2]
-        patches = windows.reshape(-1, 9 * windows.shape[3])
-        return np.cov(patches.T) + 4 * np.eye(patches.shape[1])
-
-    return float(np.square(np.log(linalg.eigvalsh(covariance(pixels), covariance(reference)))).mean())

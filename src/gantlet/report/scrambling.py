@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gantlet.metrics.likeness import PERFECT
 from gantlet.report.page import template
 from gantlet.report.wording import percent
 
@@ -30,6 +31,13 @@ def _headline(report: Mapping[str, Any]) -> str:
     )
 
 
+def _quality(figures: Mapping[str, Any]) -> str:
+    psnr = figures["psnr"]
+    if psnr["recovered"] >= PERFECT:
+        return f"copies that are exact or nearly so (PSNR of {PERFECT:g} dB or more)"
+    return f"pictures with a PSNR of {psnr['recovered']:.1f} dB, against {psnr['control']:.1f} for mismatched pairs"
+
+
 def exposure(report: Mapping[str, Any]) -> list[str]:
     """What an interceptor gets."""
     leaks, findings, lines = _leaks(report), {own["attack"]: own for own in report["findings"]}, []
@@ -37,9 +45,8 @@ def exposure(report: Mapping[str, Any]) -> list[str]:
         figures, test = report["recovery"][best], findings[best]["everyone"]
         if "psnr" in figures:
             lines.append(
-                f"{best} recovers the pictures at {figures['psnr']['recovered']:.1f} dB PSNR, against "
-                f"{figures['psnr']['control']:.1f} for mismatched pairs. {percent(test['members']['share'])} of them "
-                f"pick out their original among {figures['gallery']:,}."
+                f"{best} gives {_quality(figures)}. {percent(test['members']['share'])} of them pick out their "
+                f"original among {figures['gallery']:,}."
             )
         else:
             lines.append(
@@ -52,10 +59,7 @@ def exposure(report: Mapping[str, Any]) -> list[str]:
         lines.append(f"{', '.join(others)} also found something of the pictures.")
     if "known-plaintext" in leaks:
         figures = report["recovery"]["known-plaintext"]
-        lines.append(
-            f"With {figures['learned_from']} known originals, the others come out at "
-            f"{figures['psnr']['recovered']:.1f} dB PSNR."
-        )
+        lines.append(f"With {figures['learned_from']} known originals, an attacker gets {_quality(figures)}.")
     if "histogram-match" in leaks:
         lines.append("Each picture keeps counts of its own, by which someone who holds an original can recognise it.")
     return lines

@@ -33,3 +33,14 @@ def matched(profits: Tensor) -> Tensor:
         profits -= profits.amax(1, keepdim=True)
     profits += 1e-6 * torch.rand(profits.shape)  # Ties are slow too.
     return torch.from_numpy(linear_sum_assignment(profits.numpy(), maximize=True)[1])
+
+
+def dealt(profits: Tensor) -> Tensor:
+    """Deal the rows evenly to the few columns, those with the clearest preference first. Gives each column's rows."""
+    count, columns = profits.shape
+    hands: list[list[int]] = [[] for _ in range(columns)]
+    ranked, choices = profits.sort(1, descending=True)
+    preferences = choices.tolist()
+    for row in (ranked[:, min(1, columns - 1)] - ranked[:, 0]).argsort().tolist():
+        next(hands[own] for own in preferences[row] if len(hands[own]) < count // columns).append(row)
+    return torch.tensor(hands)

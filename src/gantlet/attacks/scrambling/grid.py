@@ -1,28 +1,48 @@
 """Put values back on the grid, knowing only how they vary together over many pictures."""
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from gantlet.attacks.scrambling import lattice, template
-from gantlet.attacks.scrambling.algebra import components, matched, unit
+from gantlet.attacks.scrambling.algebra import components, dealt, matched, unit
+from gantlet.scramblers.blocks import turned
 
 
 def arrange(values: Tensor, reference: np.ndarray) -> Tensor:
     """The row of `values` for each place of a reference picture, up to a turn, a mirror and the channels' order."""
     _, height, width, channels = reference.shape
-    pixels = _pixels(values, channels)
-    grey, known = values[pixels].mean(1), torch.tensor(reference).float().mean(3).flatten(1).T
-    distances = _distances(grey)
-    guesses = [template.placement(grey, known), *lattice.placements(distances, height, width)]
+    known, pixels = torch.tensor(reference[:2000]).float().flatten(1).T, _pixels(values, channels)
     cells = torch.cartesian_prod(torch.arange(height), torch.arange(width)).float()
     apart = torch.cdist(cells, cells)
     touching = (apart > 0.5) * ((apart < 1.2) + 0.5 * ((apart > 1.2) & (apart < 1.5)))
-    best = min(
-        (_polished(own, distances, touching) for own in guesses),
-        key=lambda own: float((distances[own][:, own] * touching).sum()),
+    distances = _distances(values[pixels].mean(1))
+    guesses = (pixels[_polished(own, distances, touching)] for own in lattice.placements(distances, height, width))
+    smoothest = min(
+        (own.view(height, width, channels) for own in guesses), key=lambda own: _roughness(values[own, :500])
     )
-    return pixels[best].view(height, width, channels)
+    pixels = template.placement(values, known, channels)
+    likest = pixels[_polished(torch.arange(len(pixels)), _distances(values[pixels].mean(1)), touching)]
+    spreads = known.std(1, correction=0).view(height, width, channels).mean(2, keepdim=True)
+    return min(smoothest, likest.view_as(smoothest), key=lambda own: _fault(values[own, :500], spreads))
+
+
+def _roughness(pictures: Tensor) -> float:
+    return sum(float(pictures.diff(dim=axis).abs().sqrt().mean()) for axis in (0, 1))
+
+
+def _fault(pictures: Tensor, spreads: Tensor) -> float:
+    """How rough the pictures are, and how unlike the reference's in where they vary.
+
+    Without the second, a subject on a plain background would be smoothest if pushed into a corner.
+    """
+    own, known = (
+        part / (part.mean() + 1e-6) for part in (pictures.std(3, correction=0).mean(2, keepdim=True), spreads)
+    )
+    turns = (turned(own.numpy(), way) for way in range(8 if own.shape[0] == own.shape[1] else 4))
+    return math.log(_roughness(pictures) + 1e-6) + min(float(np.abs(turn - known.numpy()).mean()) for turn in turns)
 
 
 def _detail(values: Tensor) -> Tensor:
@@ -45,7 +65,7 @@ def _pixels(values: Tensor, channels: int) -> Tensor:
     tints = values - around @ values
     planes = components(tints, 3)[0][:, 0].argsort().view(channels, -1)
     for _ in range(2):
-        planes = _dealt(tints @ tints[planes].mean(1).T - tints[planes].mean(1).square().sum(1) / 2)
+        planes = dealt(tints @ tints[planes].mean(1).T - tints[planes].mean(1).square().sum(1) / 2)
         pixels = [planes[channels // 2]]
         for plane in [*planes[: channels // 2], *planes[channels // 2 + 1 :]]:
             pixels.append(plane[matched(torch.stack([likeness[own][:, plane] for own in pixels]).sum(0))])
@@ -53,16 +73,6 @@ def _pixels(values: Tensor, channels: int) -> Tensor:
         grey[torch.stack(pixels)] = values[torch.stack(pixels)].mean(0)
         tints = values - around @ grey
     return torch.stack(pixels, 1)
-
-
-def _dealt(profits: Tensor) -> Tensor:
-    """Deal the rows evenly to the columns that suit them, those with the clearest preference first."""
-    count, channels = profits.shape
-    planes: list[list[int]] = [[] for _ in range(channels)]
-    ranked, choices = profits.sort(1, descending=True)
-    for row in (ranked[:, 1] - ranked[:, 0]).argsort().tolist():
-        next(planes[own] for own in choices[row].tolist() if len(planes[own]) < count // channels).append(row)
-    return torch.tensor(planes)
 
 
 def _distances(grey: Tensor) -> Tensor:

@@ -5,7 +5,6 @@ output is more coherent than on the same values shuffled. With originals, it suc
 out the true one among them, more often than a wrong one. All tests share one false-alarm rate.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,14 +18,15 @@ from gantlet.attacks.scrambling.interception import Interception, Recovery, Scra
 from gantlet.contracts import Comparison, Finding, Verdict
 from gantlet.data.errors import InputError
 from gantlet.engine.run import Run
-from gantlet.metrics.likeness import GALLERY, coherence, found, likeness, resemblance, unnaturalness
+from gantlet.metrics.likeness import GALLERY, coherence, found, likeness, resemblance
 from gantlet.metrics.rates import compare
 from gantlet.scramblers.keys import Key
+from gantlet.scramblers.schemes import LARGEST_BLOCK
 
 _MOST_UNSEEN = 200
 _MOST_VALUES = 2**22  # Of the pictures that an attack is tested on, unless that leaves too few.
 _FEWEST_TESTED, _PROBES = 60, 1000
-_MARGIN = 0.1  # Of coherence. Less than this over the control is a tone, and not a picture.
+_MARGIN = 0.12  # Of coherence. Less than this over the control is a tone, and not a picture.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +54,10 @@ class Outcome:
     def decisive(self) -> Comparison:
         return self.identified or self.emerged
 
+    @property
+    def strongest(self) -> Comparison:
+        return self.emerged if self.emerged.significant and not self.decisive.significant else self.decisive
+
 
 class Audit:
     def __init__(self, case: Case, rng: np.random.Generator, run: Run) -> None:
@@ -73,8 +77,8 @@ class Audit:
     def _finding(self, attack: ScramblingAttack, config: Any, alpha: float) -> Finding:
         try:
             outcome = self.outcomes[attack.name] = self.attempt(attack, config, alpha)
-            quiet = not (outcome.decisive.significant or outcome.emerged.significant)
-            leaky = self._leaky_copy(attack).attempt(attack, config, alpha).decisive if quiet else None
+            quiet = not outcome.strongest.significant
+            leaky = self._leaky_copy(attack).attempt(attack, config, alpha).strongest if quiet else None
         except Exception as error:  # Whatever went wrong, it must not read as a pass.
             reason = str(error) if isinstance(error, InputError) else f"It failed to run: {error!r}."
             return Finding(attack=attack.name, status="inconclusive", reason=reason)
@@ -105,7 +109,6 @@ class Audit:
         if pictures := attack.goal == "recovery":
             scores = coherence(output[: self._unseen]), coherence(control)
             figures["coherence"] = {"recovered": float(scores[0].mean()), "control": float(scores[1].mean())}
-            figures["unnaturalness"] = unnaturalness(output, case.reference)
         else:
             scores = _distinctness(output[: self._unseen], control)
         identified = None
@@ -136,8 +139,9 @@ class Audit:
         """As many of the reference pictures, under the scheme that the attack is written for."""
         case = self.case
         _, height, width, _ = case.scrambled.shape
-        block = 4 * math.ceil(min(math.sqrt(height * width), min(height, width) * 2) / 64)
-        block = min(block, 64) if attack.prey.has_blocks else 1
+        block = (
+            int(np.clip(min(height, width) // attack.prey_blocks, 2, LARGEST_BLOCK)) if attack.prey.has_blocks else 1
+        )
         reference = case.reference[:, : height - height % block, : width - width % block]
         count = min(len(case.scrambled), len(reference) // 2, _PROBES if attack.learns else _PROBES // 4)
         if count < 6:
@@ -156,11 +160,15 @@ class Audit:
 
 
 def _judged(attack: ScramblingAttack, outcome: Outcome, leaky: Comparison | None) -> tuple[Verdict, str]:
-    sign = "Pictures emerge from it" if attack.goal == "recovery" else "Each picture keeps counts of its own"
+    sign = (
+        "Pictures or parts of them emerge from it"
+        if attack.goal == "recovery"
+        else "Each picture keeps counts of its own"
+    )
     if outcome.identified and outcome.identified.significant:
         return "leak found", "It picks out the true original, beyond chance."
     if outcome.identified and outcome.emerged.significant:
-        return "inconclusive", f"{sign}, though they do not match the originals that were given."
+        return "inconclusive", f"{sign}, but no original is picked out: too little shows, or they are in another order."
     if outcome.emerged.significant:
         return "leak found", f"{sign}, which is not so when the same values are shuffled."
     if leaky and leaky.significant:

@@ -40,4 +40,5 @@ class ScramblingAttack(Attack):
     play: Callable[[Interception], Recovery]
     prey: type[Scrambler]
     prey_has_own_keys: bool
+    prey_blocks: int = 8  # Along the shorter side.
     learns: bool = False

@@ -108,5 +108,5 @@ class _Puzzle:
 
 
 JIGSAW = ScramblingAttack(
-    name="jigsaw", goal="recovery", access="scrambled", play=_play, prey=EtC, prey_has_own_keys=True
+    name="jigsaw", goal="recovery", access="scrambled", play=_play, prey=EtC, prey_has_own_keys=True, prey_blocks=4
 )

@@ -23,14 +23,17 @@ _MOST_PICTURES, _MOST_VALUES = 5000, 2**24
 
 def _play(seen: Interception) -> Recovery:
     _, height, width, channels = seen.scrambled.shape
+    opaque = channels in (2, 4) and bool(
+        (seen.reference[..., -1] == 255).all()
+    )  # Then there is nothing to place in it.
+    channels -= opaque
     scale = min(1.0, (min(MOST_PIXELS, 3 * MOST_PIXELS // channels) / (height * width)) ** 0.5)
     shape = (max(2, int(height * scale)), max(2, int(width * scale)), channels)
     pixels = seen.scrambled[: min(_MOST_PICTURES, _MOST_VALUES // np.prod(shape))]
-    reference = resized(seen.reference[:_MOST_PICTURES], *shape[:2])
-    if (found := leading_parts(pixels, int(np.prod(shape)), seen.rng)) is None:
+    reference = resized(seen.reference[:_MOST_PICTURES, ..., :channels], *shape[:2])
+    if (found := leading_parts(pixels, reference, shape[0] * shape[1] / (height * width), seen.rng)) is None:
         return lambda scrambled: scrambled
-    order = arrange(found.levels(pixels[:2000]), reference).flatten()
-    parts = Parts(found.width, found.places[order.numpy()], found.books[order])
+    parts = found.take(arrange(found.levels(pixels[:2000]), reference).flatten())
     rest = _low_nibbles(pixels, parts, shape) if parts.width == 4 and scale == 1 else None
 
     def decoded(scrambled: np.ndarray) -> np.ndarray:
@@ -42,7 +45,8 @@ def _play(seen: Interception) -> Recovery:
         return pictures.round().astype(np.uint8)
 
     orientation = Compass(reference).likeliest(decoded(pixels[:2000]))
-    return lambda scrambled: resized(orientation.apply(decoded(scrambled)), height, width)
+    alpha = [(0, 0)] * 3 + [(0, int(opaque))]
+    return lambda own: np.pad(resized(orientation.apply(decoded(own)), height, width), alpha, constant_values=255)
 
 
 def _low_nibbles(pixels: np.ndarray, high: Parts, shape: tuple[int, int, int]) -> Parts:

@@ -9,13 +9,15 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from gantlet.attacks.scrambling.algebra import components, unit
 
-_WIDTHS = {4: 1.0, 8: 0.94, 1: 0.9}  # Nibbles, bytes and single bits, and how the evidence for each counts.
-_NEIGHBOURS = 16
+_WIDTHS = {4: 1.0, 8: 1.0, 1: 0.9}  # Nibbles, bytes and single bits, and how the evidence for each counts.
+_NEIGHBOURS, _LINKED, _FLAT = 16, 0.75, 0.97
 _ENOUGH_FOR_MEANS = 600  # Pictures. With fewer, each symbol's own mean is too noisy to go on with.
 _REUSED = 0.02  # The share explained beyond chance, below which places mean nothing from one picture to the next.
 _SYMBOLS = 2**25  # Parts times pictures, past which fewer pictures are used.
@@ -32,6 +34,9 @@ class Parts:
     places: np.ndarray
     books: Tensor
 
+    def take(self, rows: Tensor) -> "Parts":
+        return Parts(self.width, self.places[rows.numpy()], self.books[rows])
+
     def levels(self, pixels: np.ndarray) -> Tensor:
         return self.books.gather(1, symbols_at(pixels, self.width, self.places))
 
@@ -43,19 +48,54 @@ def symbols_at(pixels: np.ndarray, width: int, places: np.ndarray) -> Tensor:
     return torch.from_numpy(values & np.uint8(2**width - 1)).T.contiguous().long()
 
 
-def leading_parts(pixels: np.ndarray, wanted: int, rng: np.random.Generator) -> Parts | None:
-    """`wanted` of the parts that hold a value's top bits, with their meanings up to one inversion of them all."""
-    drawn = rng.permutation(pixels[0].size)
+def leading_parts(pixels: np.ndarray, reference: np.ndarray, share: float, rng: np.random.Generator) -> Parts | None:
+    """A part with top bits for each value of a reference picture, and its meaning, up to one inversion of them all.
+
+    They are sought among this `share` of the bytes.
+    """
+    drawn, wanted = rng.permutation(pixels[0].size), reference[0].size
     merit, width = max((weight * _merit(pixels[:1500], own, drawn[:1000]), own) for own, weight in _WIDTHS.items())
     if merit < _REUSED:
         return None
-    parts = _learned(pixels, width, drawn[: round(1.03 * wanted)], wanted)
-    inverted = _inverted(unit(parts.levels(pixels[:1500])))
-    return Parts(width, parts.places, torch.where(inverted[:, None], 2**width - 1 - parts.books, parts.books))
+    parts, counts, explained = _learned(pixels, width, drawn[: round(1.03 * share * len(drawn))])
+    best = _high_nibbles(parts.books, counts, explained, reference) if width == 4 else explained.topk(wanted).indices
+    parts, counts = parts.take(best), counts[best]
+    signs = _signs(unit(parts.levels(pixels[:1500])))
+    books = torch.where(signs[:, None] < 0, 2**width - 1 - parts.books, parts.books)
+    # A part that follows no other, such as one of a plain background, is turned to have the usual levels.
+    levels = torch.zeros_like(counts).scatter_add_(1, books.long(), counts)
+    usual = (levels[signs != 0].sum(0) + 1).log()
+    astray = (signs == 0) & (levels @ usual.flip(0) > levels @ usual)
+    return Parts(width, parts.places, torch.where(astray[:, None], 2**width - 1 - books, books))
 
 
-def _learned(pixels: np.ndarray, width: int, drawn: np.ndarray, wanted: int) -> Parts:
-    """The best explained parts of the `drawn` bytes."""
+def _flatness(counts: Tensor) -> Tensor:
+    """The share of each part's commonest symbol."""
+    return counts.amax(1) / counts.sum(1)
+
+
+def _high_nibbles(books: Tensor, counts: Tensor, explained: Tensor, reference: np.ndarray) -> Tensor:
+    """The best explained nibbles, and those whose levels are distributed as the reference's high ones are.
+
+    On a plain background low nibbles are well explained too, and high ones have nothing to explain. So as
+    many flat nibbles are taken as the reference has flat values.
+    """
+    places = np.arange(2 * reference[0].size)
+    low, high = tally(symbols_at(reference[:1000], 4, places), torch.ones(1, 1), 4).view(-1, 2, 16).unbind(1)
+    levels = torch.zeros_like(counts).scatter_add_(1, books.long(), counts)
+
+    def likelihood(known: Tensor) -> Tensor:
+        logs = normalize(known[torch.randperm(len(known))[:1000]] + 0.5, 1).log()
+        return (levels @ torch.cat([logs, logs.flip(1)]).T).logsumexp(1)
+
+    order = (explained + 0.35 * ((likelihood(high) - likelihood(low)) / 4).tanh()).argsort(descending=True)
+    flat = _flatness(counts[order]) > _FLAT
+    due = flat & (flat.cumsum(0) <= (_flatness(high) > _FLAT).sum())
+    return order[(flat.int() - 2 * due).argsort(stable=True)[: len(high)]]
+
+
+def _learned(pixels: np.ndarray, width: int, drawn: np.ndarray) -> tuple[Parts, Tensor, Tensor]:
+    """The parts of the `drawn` bytes, how often each has each symbol, and the share of it that is explained."""
     places = (drawn[:, None] * (8 // width) + np.arange(8 // width)).ravel()
     symbols = symbols_at(pixels[: _SYMBOLS // len(places)], width, places)
     counts = tally(symbols, torch.ones(1, 1), width)
@@ -68,8 +108,7 @@ def _learned(pixels: np.ndarray, width: int, drawn: np.ndarray, wanted: int) -> 
         sums = tally(symbols, loadings @ scores.T, width)
         books = code_books(sums, counts)
         values = unit((books if len(pixels) < _ENOUGH_FOR_MEANS else sums / counts.clamp(min=1)).gather(1, symbols))
-    best = (values @ scores).norm(dim=1).argsort(descending=True)[:wanted]
-    return Parts(width, places[best.numpy()], books[best])
+    return Parts(width, places, books), counts, (values @ scores).square().sum(1)
 
 
 def tally(symbols: Tensor, values: Tensor, width: int) -> Tensor:
@@ -80,7 +119,8 @@ def tally(symbols: Tensor, values: Tensor, width: int) -> Tensor:
 def _merit(pixels: np.ndarray, width: int, drawn: np.ndarray) -> float:
     """How well the best parts of this width explain each other, beyond chance, in pictures that taught nothing."""
     seen, unseen = np.split(pixels, [2 * len(pixels) // 3])
-    values = unit(_learned(seen, width, drawn, len(drawn)).levels(unseen))
+    parts, _, explained = _learned(seen, width, drawn)
+    values = unit(parts.take(explained.topk(len(drawn)).indices).levels(unseen))
     shuffled = values.gather(1, torch.rand(values.shape).argsort(1))
     real, chance = (components(own, min(10, len(unseen) // 8))[1].square().sum() for own in (values, shuffled))
     return float(real - chance) / len(values)
@@ -114,8 +154,8 @@ def code_books(sums: Tensor, counts: Tensor) -> Tensor:
     return max(choices, key=lambda choice: choice[0])[1]
 
 
-def _inverted(values: Tensor) -> Tensor:
-    """The parts to invert, so that each agrees in sign with those that it follows most closely."""
+def _signs(values: Tensor) -> Tensor:
+    """1 or -1 for each part, so that it agrees with those that it follows closely. 0 outside the largest such group."""
     count, rows = min(_NEIGHBOURS + 1, len(values)), []
     for stretch in values.split(2048):
         correlations = stretch @ values.T
@@ -126,6 +166,12 @@ def _inverted(values: Tensor) -> Tensor:
         (weights.astype(float) + 1e-9, nearest, np.arange(0, len(nearest) + 1, count)), (len(values),) * 2
     )
     graph = graph + graph.T
-    scale = (abs(graph).sum(1) + 1) ** -0.5
-    _, vector = eigsh(graph * scale * scale[:, None], 1, which="LA", v0=np.ones(len(values)), tol=1e-4)
-    return torch.from_numpy(vector[:, 0] < 0)
+    closest = np.median(np.abs(weights).reshape(-1, count)[:, 1])
+    _, groups = connected_components(abs(graph) > min(_LINKED**3, 0.6 * closest))
+    kept, signs = np.flatnonzero(groups == np.bincount(groups).argmax()), torch.zeros(len(values))
+    if len(kept) > 2:
+        graph = graph[kept][:, kept]
+        scale = abs(graph).sum(1) ** -0.5
+        _, vector = eigsh(graph * scale * scale[:, None], 1, which="LA", v0=np.ones(len(kept)), tol=1e-4)
+        signs[kept] = torch.from_numpy(np.sign(vector[:, 0])).float()
+    return signs

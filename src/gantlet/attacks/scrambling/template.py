@@ -1,6 +1,6 @@
-"""Place pixels where the reference pictures have pixels that behave alike. This suits faces, scans and digits.
+"""Place values where the reference pictures have values that behave alike. This suits faces, scans and digits.
 
-A pixel is described by its mean, its spread and its loadings on the principal components. The two sets'
+A value is described by its mean, its spread and its loadings on the principal components. The two sets'
 components are aligned a few at a time, by nearest neighbours and an orthogonal fit in turn (Melzi et al. 2019).
 """
 
@@ -10,15 +10,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from gantlet.attacks.scrambling.algebra import components, matched, unit
+from gantlet.attacks.scrambling.algebra import components, dealt, matched, unit
 
 _COMPONENTS, _TRIED = 60, 4  # Of the first few, every sign is tried.
 
 
-def placement(grey: Tensor, reference: Tensor) -> Tensor:
-    """The row of `grey` for each row of `reference`. Either may be the other's negative."""
-    count = max(1, min(_COMPONENTS, grey.shape[1] // 2, reference.shape[1] // 2, len(grey) // 4))
-    (moments, loadings, _), (known_moments, known, sizes) = (_described(own, count) for own in (grey, reference))
+def placement(values: Tensor, reference: Tensor, channels: int) -> Tensor:
+    """The row of `values` for each row of `reference`, by pixel and channel. Either may be the other's negative."""
+    count = max(1, min(_COMPONENTS, values.shape[1] // 2, reference.shape[1] // 2, len(values) // 4))
+    (moments, loadings, _), (known_moments, known, sizes) = (_described(own, count) for own in (values, reference))
     weights = (sizes / (sizes[0] + 1e-6)) ** 0.3
 
     def gaps(sign: float, turn: Tensor, step: int) -> Tensor:
@@ -35,19 +35,19 @@ def placement(grey: Tensor, reference: Tensor) -> Tensor:
             turn = left @ right
         return float(forth.square().mean() + back.square().mean()), sign, turn
 
+    step = 1 + channels * round(len(values) / channels / 1700)  # So that it visits every channel.
     starts = product((1.0, -1.0), repeat=1 + min(_TRIED, count))
     _, sign, turn = min(
-        (
-            aligned(sign, torch.tensor(signs).diag(), [4, 6, 8, 10, 10], 1 + len(grey) // 1100)
-            for sign, *signs in starts
-        ),
+        (aligned(sign, torch.tensor(signs).diag(), [4, 6, 8, 10, 10], step) for sign, *signs in starts),
         key=lambda found: found[0],
     )
     _, _, turn = aligned(sign, turn, [10, 12, 14, 17, 20, 24, 29, 35, 42, 50, _COMPONENTS, _COMPONENTS], 1)
-    return matched(-gaps(sign, turn, 1).T.square())
+    profits = gaps(sign, turn, 1).square_().neg_().view(len(values), -1, channels)
+    planes = dealt(profits.amax(1))
+    return torch.stack([rows[matched(profits[rows, :, at].T)] for at, rows in enumerate(planes)], 1)
 
 
-def _described(grey: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
-    means, scale = grey.mean(1), len(grey) ** 0.5
-    left, sizes, _ = components(grey - means[:, None], count)
-    return unit(torch.stack([means, grey.std(1, correction=0)])).T * scale / 2, normalize(left, dim=0) * scale, sizes
+def _described(values: Tensor, count: int) -> tuple[Tensor, Tensor, Tensor]:
+    means, scale = values.mean(1), len(values) ** 0.5
+    left, sizes, _ = components(values - means[:, None], count)
+    return unit(torch.stack([means, values.std(1, correction=0)])).T * scale / 2, normalize(left, dim=0) * scale, sizes
