@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.distance import cdist
 
 import gantlet
@@ -67,6 +68,19 @@ def shapes(rows=3000, seed=0, channels=1):
         0, 25, (rows, 12, 10, channels)
     )
     return images.astype(np.uint8), labels
+
+
+def photographs(count, seed=0, shape=(16, 16, 3)):
+    """Made-up pictures with the statistics of photographs: blobs at all scales, warm tints, and a bright top."""
+    rng, (height, width, channels) = np.random.default_rng(seed), shape
+
+    def field(*scales):
+        layers = [gaussian_filter(rng.normal(size=(count, height, width)), (0, own, own)) for own in scales]
+        return sum(own / own.std() for own in layers)[..., None]
+
+    grey = 0.45 * field(0.7, 1.5, 4) + rng.normal(0, 0.5, (count, 1, 1, 1)) + np.linspace(0, -1, height)[:, None, None]
+    tints = (0.3 + 0.25 * field(5)) * np.linspace(1, -1, channels) * (channels > 1)
+    return (255 / (1 + np.exp(-grey - tints))).astype(np.uint8)
 
 
 def nearest_class(images, reference=None):

@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import as_text, digests, patients, shapes
+from support import as_text, digests, patients, photographs, shapes
 
 import gantlet
 
@@ -134,3 +134,21 @@ def test_an_empirical_method_says_so_and_exits_4_when_its_audit_is_inconclusive(
     result = run(folder, "release real.csv -o plain --method vae --set rounds=5 --holdout tiny.csv")
     assert result.returncode == 4 and "vae is empirical" in result.stdout and "may be published" not in result.stdout
     assert "None that Gantlet can vouch for" in (folder / "plain/private/report.html").read_text()
+
+
+def test_scramble_audit_and_unscramble(tmp_path):
+    np.savez(tmp_path / "in.npz", images=(images := photographs(150)))
+    np.savez(tmp_path / "public.npz", images=photographs(150, seed=1))
+    result = run(
+        tmp_path, "scramble in.npz --scheme etc --set block=8 --key key --shared-key -o mixed", "-X", "importtime"
+    )
+    assert result.returncode == 0 and all(own in result.stdout for own in ("not encryption", "Cost:", "Made the key"))
+    assert "torch" not in result.stderr
+    result = run(
+        tmp_path, "audit scrambler mixed --reference public.npz --originals in.npz --method known-plaintext -o out"
+    )
+    assert result.returncode == 3 and "16 known originals" in result.stdout
+    assert run(tmp_path, "unscramble mixed --key key -o back.npz").returncode == 0
+    assert np.array_equal(np.load(tmp_path / "back.npz")["images"], images)
+    result = run(tmp_path, "unscramble mixed --key key -o back.jpg")
+    assert result.returncode == 2 and "lossy" in result.stderr
