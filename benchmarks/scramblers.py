@@ -40,10 +40,10 @@ def table():
             for own in (TRAIN[0], TEST[0], VICTIMS)
         )
         report = gantlet.audit_scrambler(victims, REFERENCE, originals=VICTIMS, utility=False)
-        cells = [
-            f"{own.attack} {own.everyone.members.share:.3f} {report.recovery[own.attack].get('psnr', {}).get('recovered', 0):.1f}"
-            for own in report.findings
-        ]
+        cells = []
+        for own in report.findings:
+            quality = report.recovery[own.attack].get("psnr", {}).get("recovered", np.nan)
+            cells.append(f"{own.attack} {own.everyone.members.share:.3f} {quality:.1f}")
         control = report.recovery[report.best]["psnr"]["control"]
         print(
             scheme,
@@ -69,6 +69,7 @@ def ciphers(images):
         yield scheme.name, scheme()(images)
     yield "ele with blocks of 8", gantlet.ELE(block=8)(images)
     yield "one keystream for all", flat ^ mask
+    yield "masked, and each byte added to the one before", (flat ^ mask).cumsum(1, np.uint8)
     yield "all nibbles shuffled and masked", from_nibbles(to_nibbles(flat)[:, rng.permutation(2 * size)]) ^ mask
     yield "all bytes shuffled, and offsets added", flat[:, order] + mask
     yield (

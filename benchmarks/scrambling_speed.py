@@ -16,7 +16,7 @@ from torch import nn
 import gantlet
 from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.pictures import resized
-from gantlet.data.write_images import write_folder
+from gantlet.data.write_images import numbered, write_folder
 from gantlet.nets.adaptation import CHANNELS, SLOPE, Adaptation
 from gantlet.nets.spaces import ImageSpace
 
@@ -118,7 +118,9 @@ def commands(images):
     for name, pixels in inputs.items():
         with tempfile.TemporaryDirectory() as scratch:
             source, out, back = (Path(scratch, own + ".npz" * name.endswith("npz")) for own in ("in", "out", "back"))
-            np.savez(source, images=pixels) if source.suffix else write_folder(source, pixels, None)
+            np.savez(source, images=pixels) if source.suffix else write_folder(
+                source, pixels, numbered(len(pixels), None)
+            )
             key = ["--key", Path(scratch, "key")]
             print(
                 name,

@@ -39,7 +39,7 @@ class Attack:
     """`play` answers the question that its `goal` names, given only the `access` that it declares."""
 
     name: str
-    goal: Literal["membership", "attribute", "isolation", "linkage", "recovery", "recognition"]
+    goal: Literal["membership", "attribute", "isolation", "linkage", "recovery", "recognition", "inspection"]
     play: Callable[..., Any]
     access: Literal["samples", "scrambled", "pairs"] = "samples"
     fewest_columns: int = 1

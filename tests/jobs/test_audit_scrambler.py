@@ -82,7 +82,34 @@ def test_a_key_for_each_picture_hides_the_picture_but_not_which_it_is():
     scrambled = ELE(KEY, per_image=True)(IMAGES, np.arange(3600, dtype=np.uint16).view(np.uint8).reshape(-1, 12)[:300])
     report = audit(scrambled, originals=IMAGES)
     assert [name for name, status in statuses(report).items() if status == "leak found"] == ["histogram-match"]
-    assert "No attack recovered" in report.summary()[0]
+    assert "No attack put" in report.summary()[0]
+
+
+@pytest.mark.parametrize("clear", [np.s_[7], np.s_[:, 2:10, 2:10]])
+def test_one_picture_or_a_window_in_the_clear_is_a_leak(clear):
+    scrambled = encrypted(IMAGES).copy()
+    scrambled[clear] = IMAGES[clear]
+    report = audit(scrambled, method="plain-check")
+    assert report.verdict == "leak found" and "Flagged pictures" in report.html()
+
+
+@pytest.mark.parametrize(
+    "packed",
+    [
+        lambda own: own[..., :1].repeat(3, 3),
+        lambda own: own * (np.arange(16) < 12)[:, None, None],
+        lambda own: own // 4 + 48,
+    ],
+)
+def test_padding_and_other_packaging_raise_no_alarm(packed):
+    assert audit(packed(encrypted(IMAGES[:120]))).verdict == "no leak found"
+
+
+def test_pictures_that_were_not_tested_are_no_pass(tmp_path):
+    for at, picture in enumerate([*encrypted(IMAGES[:60]), *IMAGES[:20, :12]]):
+        Image.fromarray(picture).save(tmp_path / f"{at}.png")
+    report = audit(tmp_path, method="plain-check")
+    assert report.verdict == "inconclusive" and "20 pictures of other shapes" in report.html()
 
 
 def test_originals_in_another_order_are_no_pass():

@@ -14,7 +14,7 @@ KEY = Key(bytes(32))
 
 def test_a_classifier_learns_scrambled_pictures_and_refuses_others(tmp_path):
     def scrambled(seed, key=KEY):
-        return gantlet.scramble(shapes(600, seed, channels=3), key=key, shared_key=True, settings={"block": 2}).arrays
+        return gantlet.scramble(shapes(600, seed, channels=3), key=key, shared_key=True, settings={"block": 2})
 
     test = scrambled(1)
     options = {"method": "adaptation-net", "settings": {"steps": 120, "width": 8, "batch": 64}, "seed": 0}
@@ -24,7 +24,11 @@ def test_a_classifier_learns_scrambled_pictures_and_refuses_others(tmp_path):
     assert (
         trained.guarantee == "empirical" and trained.model.net.design["block"] == 2 and "holdout" in trained.notes[-1]
     )
-    for data, message in [(scrambled(1, Key()), "but these pictures are"), (photographs(3), "Resize pictures before")]:
+    for data, message in [
+        (scrambled(1, Key()), "but these have 'ele"),
+        (shapes(5, channels=3), "but these have 'no seal"),
+        (photographs(3), "Resize pictures before"),
+    ]:
         with pytest.raises(InputError, match=message):
             gantlet.predict(tmp_path / "public", data)
     with pytest.raises(InputError, match="no privacy guarantee"):

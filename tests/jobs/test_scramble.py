@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image, ImageOps
 from support import digests, photographs
 
@@ -26,7 +27,7 @@ def test_arrays_come_back_exactly_and_in_order(scheme, middle):
     gantlet.scramble("in.npz", middle, key="key", scheme=scheme)
     gantlet.unscramble(middle, "back.npz", key="key")
     back = np.load("back.npz")
-    assert np.array_equal(back["images"], IMAGES) and set(back) == {"images", "labels", "class_names"}
+    assert np.array_equal(back["images"], IMAGES) and {"labels", "class_names"} < set(back)
     assert len(set(zip(back["labels"], LABELS, strict=True))) == 3
 
 
@@ -66,16 +67,50 @@ def test_a_folder_as_people_keep_it(tmp_path):
     Image.fromarray(photographs(1, shape=(8, 8, 4))[0]).save(folder / "alpha.png")
     (folder / ".DS_Store").write_text("")
     (folder / "names.txt").write_text("Secret")
+    colour.save(folder / "a.jpg.png")
     result = gantlet.scramble("photos", "mixed", key="key")
     gantlet.unscramble("mixed", "back", key="key")
-    assert result.count == 6 and "names.txt" in result.notes[0]
+    assert result.count == 7 and "names.txt" in result.notes[0]
     assert not any(b"Secret" in path.read_bytes() for path in (tmp_path / "mixed").rglob("*.*"))
-    names = {"a.jpg": "a.jpg.png", "a.png": "a.png", "palette.GIF": "palette.png", "../grey.bmp": "../grey.png"}
+    names = {"a.jpg": "a.jpg.png.png", "a.png": "a.png", "palette.GIF": "palette.png", "../grey.bmp": "../grey.png"}
     for before, after in (names | {"lines.tif": "lines.png", "alpha.png": "alpha.png"}).items():
         with Image.open(folder / before) as plain, Image.open(f"back/=cat/2024/{after}") as back:
             assert np.array_equal(back.convert("RGBA"), ImageOps.exif_transpose(plain).convert("RGBA"))
     with pytest.raises(InputError, match="differ in size"):
         gantlet.scramble("photos", "all.npz", key="key")
+
+
+@pytest.mark.parametrize("mode", ["L", "RGB", "RGBA"])
+def test_a_turned_tiff_comes_back_upright(mode):
+    (picture := Image.fromarray(IMAGES[0, :8]).convert(mode)).save("scan.tif", tiffinfo={274: 6})
+    back = gantlet.unscramble(gantlet.scramble("scan.tif", key="key"), key="key")
+    assert np.array_equal(back.images[0], np.rot90(np.atleast_3d(picture), -1))
+
+
+def test_names_and_numbered_classes_survive_a_change_of_container(tmp_path):
+    gantlet.scramble({"images": IMAGES, "labels": np.arange(12), "file": LABELS}, "first.npz", key="key")
+    assert "cannot hold 'file'" in gantlet.unscramble("first.npz", "plain", key="key").notes[0]
+    (tmp_path / "plain/3/deep").mkdir()
+    (tmp_path / "plain/3/03.png").rename(tmp_path / "plain/3/deep/left.png")
+    assert sorted(gantlet.scramble("plain", "second.npz", key="key")["labels"]) == list(range(12))
+    gantlet.unscramble("second.npz", "back", key="key")
+    assert digests(tmp_path / "back") == digests(tmp_path / "plain")
+
+
+def test_a_stored_file_name_cannot_lead_out_of_the_folder(tmp_path):
+    gantlet.scramble({"images": IMAGES[:2], "file_names": ["../../../up.png", "b.png"]}, "mixed", key="key")
+    assert sorted(digests(tmp_path)) == ["in.npz", "key", "mixed/0.png", "mixed/1.png"]
+
+
+def test_tensors_of_many_channels_come_back_from_a_file():
+    images = torch.tensor(np.tile(IMAGES, 2))
+    gantlet.scramble(images.permute(0, 3, 1, 2), "mixed.npz", key="key")
+    assert np.array_equal(gantlet.unscramble("mixed.npz", key="key").images, images)
+
+
+def test_labels_that_would_be_pickled_are_refused():
+    with pytest.raises(InputError, match="no None"):
+        gantlet.scramble((IMAGES[:2], [1, None]), "mixed.npz", key="key")
 
 
 def test_one_picture():
@@ -85,7 +120,12 @@ def test_one_picture():
 
 
 def test_what_could_show_the_pictures_does_not_go_along():
-    result = gantlet.scramble({"images": IMAGES, "labels": LABELS, "masks": IMAGES[..., 0] > 99}, key="key")
+    beside = {
+        "masks": IMAGES[..., 0] > 99,
+        "flat": IMAGES.ravel(),
+        "files": np.array([own.tobytes() for own in IMAGES]),
+    }
+    result = gantlet.scramble({"images": IMAGES, "labels": LABELS, **beside}, key="key")
     assert set(result.arrays) == {"images", "labels", "seals"} and "'masks'" in result.notes[0]
 
 
@@ -98,7 +138,8 @@ def test_deep_pictures_are_refused_and_not_rounded(tmp_path):
         b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
     )
     Image.fromarray(IMAGES[0, ..., 0].astype(np.uint16) * 200).save("grey.png")
-    for source in ("rgb.png", "grey.png", IMAGES / 256, IMAGES.astype(np.uint16) * 2):
+    (tmp_path / "twelve.ppm").write_bytes(b"P6 4 4 4095\n" + bytes(96))
+    for source in ("rgb.png", "grey.png", "twelve.ppm", IMAGES / 256, IMAGES.astype(np.uint16) * 2):
         with pytest.raises(InputError, match=r"8.bit|0 to 255"):
             gantlet.scramble(source, key="key")
 

@@ -26,12 +26,12 @@ def noise(*shape, seed=0):
 @given(
     secret=st.binary(min_size=32, max_size=32),
     sizes=st.tuples(*[st.integers(1, 5)] * 4),
-    block=st.sampled_from([1, 2, 3, 4, 8]),
+    block=st.sampled_from([2, 3, 4, 8]),
 )
 def test_every_scheme_inverts_exactly(scheme, per_image, secret, sizes, block):
     scrambler = scheme(Key(secret), block=block if scheme.has_blocks else None, per_image=per_image)
     count, down, across, channels = sizes
-    images = noise(count, down * block, across * block, channels, seed=secret[0])
+    images = noise(count, (down + 1) * block, (across + 1) * block, channels, seed=secret[0])
     nonces = noise(count, 12) if per_image else None
     scrambled = scrambler.move(images, nonces)
     assert np.array_equal(scrambler.move(scrambled, nonces, forward=False), images)
@@ -128,7 +128,10 @@ def test_tensors_and_arrays_give_the_same_pictures():
         (lambda: LE()(torch.randn(2, 3, 8, 8)), "must run from 0 to 1"),
         (lambda: LE()(torch.full((2, 3, 8, 8), torch.nan)), "must run from 0 to 1"),
         (lambda: LE()([noise(8, 8, 3)]), "one array or tensor"),
-        (lambda: LE(block=0), "from 1 to 64"),
+        (lambda: LE(block=0), "from 2 to 64"),
+        (lambda: EtC(block=8)(noise(1, 8, 16, 3)), "fewer than 4 blocks"),
+        (lambda: PE()(noise(8, 8, 3)), "may be one picture"),
+        (lambda: PE()(torch.rand(3, 8, 8)), "may be one picture"),
         (lambda: PE(block=4), "no block size"),
         (lambda: RandomPE(per_image=False), "fresh key"),
         (lambda: RandomPE().invert(noise(2, 8, 8, 3)), "nonces"),

@@ -112,6 +112,12 @@ METHODS = (
         "Recognises a known picture by counts that no scheme changes. It recovers nothing.",
     ),
     _attack(
+        "plain-check",
+        "plain_check",
+        "Gantlet's own",
+        "Looks through every picture for a patch as smooth as a photograph's, which a cipher would not leave.",
+    ),
+    _attack(
         "sia-gan",
         "adversarial",
         "Madono et al. 2021",

@@ -11,13 +11,16 @@ from typing import Any
 import numpy as np
 from PIL import ImageOps
 
+from gantlet.data.classes import are_integers
 from gantlet.data.errors import InputError, listing
-from gantlet.data.exact_arrays import as_bytes, in_layout
+from gantlet.data.exact_arrays import as_bytes, channels_first, in_layout
 from gantlet.data.image_arrays import as_array, described, named_arrays, spelled
 from gantlet.data.image_folders import SUFFIXES, in_threads, opened, picture_files
 from gantlet.data.images import read_arrays
 from gantlet.data.pictures import MAX_BYTES, MAX_IMAGES, Pictures
-from gantlet.data.write_images import SEAL, write_folder, write_png
+from gantlet.data.write_images import SEAL, numbered, write_arrays, write_folder, write_png
+
+FILE_NAMES = "file_names"
 
 _MODES = {"1": "L", "L": "L", "LA": "LA", "P": "RGB", "PA": "RGBA", "RGB": "RGB", "RGBA": "RGBA", "YCbCr": "RGB"}
 _LOSSY = {".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".avif", ".gif", ".heic", ".heif", ".jxl", ".jp2"}
@@ -36,6 +39,7 @@ class Album:
     files: Sequence[Path] = ()
     planar: bool = False
     flat: bool = False
+    left_out: int = 0
     notes: Sequence[str] = ()
 
     def __len__(self) -> int:
@@ -61,15 +65,20 @@ class Album:
         files = [path.as_posix() for path in self.files]
         return replace(described(self.pixels, beside, target), files=files, notes=self.notes)
 
+    def _file_names(self) -> list[Path]:
+        """The names that the pictures had, if those are known and stay inside a folder."""
+        names = [Path(own) for own in spelled(self.beside.get(FILE_NAMES, np.array([])).ravel())]
+        inside = all(own.name and not own.anchor and ".." not in own.parts for own in names)
+        return png_names(names) if inside and len(set(names)) == len(self) else numbered(len(self), self.classes())
+
     def write(self, path: Path) -> None:
         """To an `.npz` file, a PNG file if there is one picture, or a new folder."""
         if (suffix := path.suffix.lower()) == ".npz":
-            with path.open("wb") as file:
-                np.savez(file, **self.arrays())
+            write_arrays(path, self.arrays())
         elif self.pixels.shape[3] > 4:
             raise InputError(f"A PNG file holds at most 4 channels, not {self.pixels.shape[3]}. Write an .npz file.")
         elif suffix != ".png":
-            write_folder(path, self.pixels, self.classes(), self.seals)
+            write_folder(path, self.pixels, self._file_names(), self.seals)
         elif len(self) > 1:
             raise InputError(f"{path.name} cannot hold {len(self):,} pictures. Name an .npz file or a new folder.")
         else:
@@ -84,10 +93,17 @@ def check_lossless(out: Path) -> None:
         raise InputError(f"Cannot write pictures to a {suffix} file. {advice} A folder's name takes no dot.")
 
 
+def _is_deep(tile: Any) -> bool:
+    """Whether Pillow would cut the file's values to 8 bits as it decodes them."""
+    if tile.codec_name.startswith("ppm") and isinstance(tile.args, tuple):
+        return bool(tile.args[-1] > 255)
+    return bool(re.search(r"(L|A|RGB|X);16", str(tile.args)))
+
+
 def read_picture(path: Path) -> Album:
     """Upright, as it is shown."""
     with opened(path) as picture:
-        if picture.mode not in _MODES or re.search(r"[LAB];16|65535\)", str([tile.args for tile in picture.tile])):
+        if picture.mode not in _MODES or any(map(_is_deep, picture.tile)):
             raise ValueError("only 8-bit grey and RGB can be scrambled, and converting this one would lose data")
         mode = _MODES[picture.mode].rstrip("A") + "A" * picture.has_transparency_data
         pixels = np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture).convert(mode)))
@@ -96,13 +112,16 @@ def read_picture(path: Path) -> Album:
 
 def png_names(paths: Sequence[Path]) -> list[Path]:
     """Each path as a PNG file's. Where two would become one, the old ending stays in the name."""
-    taken = Counter(str(name).casefold() for path in paths for name in {path.with_suffix(".png"), Path(f"{path}.png")})
-    return [
-        path.with_suffix(".png")
-        if path.suffix == ".png" or taken[str(path.with_suffix(".png")).casefold()] == 1
-        else Path(f"{path}.png")
-        for path in paths
-    ]
+    taken, names = {str(path).casefold() for path in paths}, []
+    for path in paths:
+        name = path
+        if path.suffix.lower() != ".png":
+            name, longer = path.with_suffix(".png"), path
+            while str(name).casefold() in taken:
+                name = longer = Path(f"{longer}.png")
+            taken.add(str(name).casefold())
+        names.append(name)
+    return names
 
 
 def read_album(source: Any, commonest: bool = False) -> Album:
@@ -123,6 +142,9 @@ def _from_arrays(arrays: Mapping[str, Any]) -> Album:
     if "images" not in found:
         raise InputError(f"There is no array named 'images'. The arrays are {listing(arrays)}.")
     pixels, planar, flat = as_bytes(found["images"], rounding=False)
+    planar = planar and channels_first(in_layout(pixels, planar, flat).shape)  # So that a file is read back alike.
+    if not (planar or flat) and channels_first(pixels.shape):
+        raise InputError(f"With images of the shape {found['images'].shape}, a file could not tell channels from rows.")
     if not 0 < len(pixels) <= MAX_IMAGES:
         raise InputError(f"There are {len(pixels):,} images; there must be from 1 to {MAX_IMAGES:,}.")
     beside = {key: as_array(key, own) for key, own in arrays.items() if key.lower() not in ("images", "seals")}
@@ -152,11 +174,14 @@ def _from_folder(folder: Path, commonest: bool) -> Album:
     ] * bool(others)
     kept = [at for at, own in enumerate(pictures) if own.pixels.shape == shape]
     names, labels = np.unique([paths[at].parts[0] if paths[at].parent.name else "" for at in kept], return_inverse=True)
+    classes = {"labels": names.astype(int)[labels]} if are_integers(names) else {"labels": labels, "class_names": names}
     seals = [pictures[at].seals[0] if pictures[at].seals else "" for at in kept]
     return Album(
         pixels=np.concatenate([pictures[at].pixels for at in kept]),
         seals=seals if any(seals) else (),
-        beside={"labels": labels, "class_names": names} if names.tolist() != [""] else {},
+        beside=(classes if names.tolist() != [""] else {})
+        | {FILE_NAMES: np.array([paths[at].as_posix() for at in kept])},
+        left_out=len(paths) - count,
         files=[paths[at] for at in kept],
         notes=notes,
     )

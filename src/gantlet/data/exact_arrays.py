@@ -40,6 +40,8 @@ def as_bytes(images: Any, rounding: bool = True) -> Bytes:
         values = (images.float() if images.is_floating_point() else images).detach().cpu().numpy()
     if values.ndim not in (3, 4) or values.dtype.kind not in "biuf" or not all(values.shape[1:]):
         raise InputError(f"The images must be a batch of numbers with 3 or 4 axes, not {values.dtype} {values.shape}.")
+    if values.ndim == 3 and (values.shape[2] in (1, 3) or (_is_tensor(images) and len(values) in (1, 3))):
+        raise InputError(f"The shape {values.shape} may be one picture. Give a batch, with an axis for the channels.")
     planar, flat = _planar(images), values.ndim == 3
     values = values[..., None] if flat else values.transpose(0, 2, 3, 1) if planar else values
     return Bytes(values if values.dtype == np.uint8 else _scaled(values, rounding), planar, flat)

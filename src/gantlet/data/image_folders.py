@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from PIL import Image, ImageFile, ImageOps
+from PIL import Image, ImageFile, ImageOps, UnidentifiedImageError
 
 from gantlet.data.errors import InputError, listing
 from gantlet.data.pictures import (
@@ -78,10 +78,13 @@ def _is_coloured(frame: np.ndarray) -> bool:
 def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     """Any failure to read or decode the picture becomes an error that names it."""
     try:
-        with Image.open(path, formats=_FORMATS) as picture:
+        # Given a path, Pillow maps a raw TIFF into memory, and garbles it if it is also to be turned.
+        with path.open("rb") as file, Image.open(file, formats=_FORMATS) as picture:
             if picture.format != "MPO" and getattr(picture, "is_animated", False):
                 raise ValueError("it has several pages or frames; save each as a file")
             yield picture
+    except UnidentifiedImageError as error:
+        raise InputError(f"Cannot read the picture {path}: it is in no known format.") from error
     except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
         raise InputError(f"Cannot read the picture {path}: {getattr(error, 'strerror', None) or error}.") from error
 

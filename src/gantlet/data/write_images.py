@@ -3,7 +3,8 @@
 import base64
 import io
 import re
-from collections.abc import Sequence
+import zipfile
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,20 +40,28 @@ class Images:
     def write(self, path: Path) -> None:
         """To an `.npz` file, or for any other name to a new folder with a subfolder for each class."""
         if path.suffix.lower() == ".npz":
-            with path.open("wb") as file:
-                np.savez(file, **self.arrays())
-            return
-        write_folder(path, self.images, self.names)
+            write_arrays(path, self.arrays())
+        else:
+            write_folder(path, self.images, numbered(len(self), self.names))
 
 
-def write_folder(path: Path, pixels: np.ndarray, names: np.ndarray | None, seals: Sequence[str] | None = None) -> None:
-    """Number the pictures in order, in a subfolder for each class's name."""
+def write_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    """As `numpy.savez`, but an array may have any name, and none is pickled."""
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, array, allow_pickle=False)
 
-    def write(at: int) -> None:
-        file = path / _folder_name("" if names is None else names[at]) / f"{at:0{len(str(len(pixels)))}}.png"
-        write_png(file, pixels[at], seals[at] if seals else "")
 
-    list(in_threads(write, range(len(pixels))))
+def numbered(count: int, names: np.ndarray | None) -> list[Path]:
+    """A file for each picture in order, in a subfolder for each class's name."""
+    return [
+        Path(_folder_name("" if names is None else names[at]), f"{at:0{len(str(count))}}.png") for at in range(count)
+    ]
+
+
+def write_folder(path: Path, pixels: np.ndarray, files: Sequence[Path], seals: Sequence[str] = ()) -> None:
+    list(in_threads(lambda at: write_png(path / files[at], pixels[at], *seals[at : at + 1]), range(len(pixels))))
 
 
 def write_png(path: Path, frame: np.ndarray, seal: str = "") -> None:

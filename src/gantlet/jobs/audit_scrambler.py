@@ -53,10 +53,10 @@ def audit_scrambler(
     with run.seeded(int(rng.integers(2**63))):
         audit = Audit(case, rng, run)
         findings = audit.run(attacks)
-        best = _best(audit, attacks)
+        found, best = verdict(findings), _best(audit, attacks)
         fewer = _with_fewer_pictures(audit, attacks, run) if quick else []
         report = ScramblerReport(
-            verdict=verdict(findings),
+            verdict="inconclusive" if case.left_out and found == "no leak found" else found,
             findings=findings,
             best=best,
             recovered=_recovered(audit, best, order, run),
@@ -65,11 +65,16 @@ def audit_scrambler(
             utility=_utility(case, run) if quick and chosen.utility else {},
             sizes={
                 "scrambled": len(order),
+                "left_out": case.left_out,
                 "reference": len(case.reference),
                 "originals": len(order) * (originals is not None),
             },
             notes=notes,
-            pictures={"attacks": _sheet(audit), "by_count": [_strip(case, own.recovered) for own in fewer]},
+            pictures={
+                "attacks": _sheet(audit),
+                "by_count": [_strip(case, own.recovered) for own in fewer],
+                "suspects": _suspects(audit),
+            },
         )
     if out is not None:
         report.save(out, force=chosen.force)
@@ -160,6 +165,11 @@ def _strip(case: Case, pixels: np.ndarray | None, recovered: bool = True) -> str
     return data_uri(
         resized(shown[..., : 3 if channels > 2 else 1], max(1, int(height * scale)), max(1, int(width * scale)))
     )
+
+
+def _suspects(audit: Audit) -> list[str]:
+    found = [own.suspects for own in audit.outcomes.values() if own.suspects is not None and own.emerged.significant]
+    return [_strip(audit.case, np.resize(own, (_SHOWN, *own.shape[1:])), False) for own in found]
 
 
 def _sheet(audit: Audit) -> dict[str, str]:

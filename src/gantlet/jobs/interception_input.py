@@ -39,6 +39,7 @@ def read_case(
         reference=pixels,
         reference_labels=reference_labels,
         originals=None if originals is None else _paired(read_album(originals, commonest=True), album)[order],
+        left_out=album.left_out,
     )
     return case, order, [*album.notes, *notes]
 

@@ -1,6 +1,6 @@
 """Use a trained classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -12,7 +12,7 @@ from torch import nn
 
 from gantlet.data.albums import Album, read_album
 from gantlet.data.classes import are_integers
-from gantlet.data.errors import InputError
+from gantlet.data.errors import InputError, listing
 from gantlet.data.frames import to_pandas
 from gantlet.data.images import read_images
 from gantlet.data.numbers import NumberStyle
@@ -32,7 +32,7 @@ from gantlet.jobs.sample import load
 from gantlet.learn.stored_classifier import StoredClassifier
 from gantlet.nets.adaptation import AdaptedClassifier
 from gantlet.nets.spaces import ImageSpace, Space
-from gantlet.scramblers.seals import scrambling
+from gantlet.scramblers.seals import scramblings
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -82,12 +82,13 @@ class Classifier(Release):
 
     def _predictions(self, data: Any, chosen: PredictOptions) -> tuple[Table, dict[str, NumberStyle]]:
         inputs, columns = self.model.inputs, {}
-        if is_images(data) != isinstance(inputs, ImageSpace):
+        adapted = isinstance(self.model.net, AdaptedClassifier)
+        if not adapted and is_images(data) != isinstance(inputs, ImageSpace):
             raise InputError(f"This classifier takes {'pictures' if isinstance(inputs, ImageSpace) else 'a table'}.")
         rows: Table | Pictures
         if isinstance(inputs, ImageSpace):
-            if isinstance(self.model.net, AdaptedClassifier):
-                rows = scrambled_alike(read_album(data), inputs, self.model.scrambling).pictures()
+            if adapted:
+                rows = scrambled_alike(read_album(data), inputs, self.model.scramblings).pictures()
             else:
                 rows = read_images(data, max(inputs.height, inputs.width))
             columns = {"file": list(rows.files)} if rows.files else {}
@@ -112,15 +113,15 @@ class Classifier(Release):
         self.model.save(public)
 
 
-def scrambled_alike(album: Album, space: ImageSpace, expected: str | None) -> Album:
+def scrambled_alike(album: Album, space: ImageSpace, expected: Sequence[str]) -> Album:
     """Another size or key would give predictions that mean nothing."""
     if (shape := album.pixels.shape[1:]) != (space.height, space.width, space.channels):
         raise InputError(
             f"The classifier learns scrambled pictures of the shape {space.height, space.width, space.channels}, "
             f"not {shape}. Resize pictures before they are scrambled."
         )
-    if expected and (found := scrambling(album.seals)) not in (None, expected):
-        raise InputError(f"The classifier learns {expected}, but these pictures are {found}.")
+    if others := [own for own in scramblings(album.seals) if own not in expected]:
+        raise InputError(f"The classifier learns pictures with {listing(expected)}, but these have {listing(others)}.")
     return album
 
 

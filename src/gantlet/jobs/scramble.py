@@ -1,7 +1,7 @@
 """Scramble pictures with a key file, and restore them."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 
 from gantlet import catalog
 from gantlet.contracts import Progress, silent
-from gantlet.data.albums import Album, check_lossless, png_names, read_album, read_picture
+from gantlet.data.albums import FILE_NAMES, Album, check_lossless, png_names, read_album, read_picture
 from gantlet.data.errors import InputError, listing
 from gantlet.data.image_folders import in_threads, picture_files
 from gantlet.data.output import staged_file
@@ -20,14 +20,23 @@ from gantlet.scramblers.keys import Key
 from gantlet.scramblers.seals import sealed, unsealed
 
 
-@dataclass(frozen=True, kw_only=True)
-class Converted:
-    """`arrays` is what an `.npz` file of the result holds. It is empty if files went from one folder to another."""
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Converted(Mapping[str, np.ndarray]):
+    """A mapping of the arrays that an `.npz` file of the result holds. It has none if a folder went to a folder."""
 
     count: int
     arrays: Mapping[str, np.ndarray] = field(repr=False)
     notes: Sequence[str] = field(repr=False)
     advice: Sequence[str] = field(default=(), repr=False)
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self.arrays[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.arrays)
+
+    def __len__(self) -> int:
+        return len(self.arrays)
 
     @property
     def images(self) -> np.ndarray:
@@ -49,6 +58,8 @@ def scramble(
 
     Each picture gets its own key, derived from that one, unless `shared_key` is set.
     """
+    if key is None:
+        raise InputError("Give a key file, or a Key that you keep: nothing can be unscrambled without it.")
     method = catalog.find(scheme.lower(), catalog.SCRAMBLER)
     config = catalog.configure(method, settings or {})
     new = None if isinstance(key, Key) or os.path.lexists(key) else Path(key)
@@ -64,7 +75,7 @@ def scramble(
         return replace(_without_pictures_beside(album), pixels=pixels, seals=seals)
 
     result = _converted(images, out, convert, key, force, progress, lambda: scrambler.key.save(new) if new else None)
-    notes = [*result.notes, *_in_the_clear(result)]
+    notes = [*result.notes, *_in_the_clear(result, out)]
     if new:
         notes.append(f"Made the key {new}. Keep it secret, and keep a copy: nothing can be unscrambled without it.")
     return replace(result, notes=notes, advice=advice(scrambler.name, scrambler.per_image))
@@ -95,18 +106,25 @@ def _called(album: Album, at: int) -> str:
 
 
 def _without_pictures_beside(album: Album) -> Album:
-    """Masks, thumbnails and features can show a picture, so only single values go along unscrambled."""
-    left = [name for name, own in album.beside.items() if own.size > max(own.shape, default=1)]
+    """Masks, thumbnails and features can show a picture, so only short single values go along unscrambled."""
+
+    def harmless(name: str, own: np.ndarray) -> bool:
+        few = own.size in (1, len(album)) or (own.ndim == 1 and name.lower().endswith("_names"))
+        return few and own.itemsize <= (2048 if own.dtype.kind == "U" else 128)
+
+    if mixed := [name for name, own in album.beside.items() if own.dtype == object]:
+        raise InputError(f"{listing(mixed)} must hold only numbers or only text, with no None.")
+    beside = {name: own for name, own in album.beside.items() if harmless(name, own)}
+    left = [name for name in album.beside if name not in beside]
     notes = [f"{listing(left)} would not be scrambled and may show the pictures, so they were left out."] * bool(left)
-    beside = {name: own for name, own in album.beside.items() if name not in left}
     return replace(album, beside=beside, notes=[*album.notes, *notes])
 
 
-def _in_the_clear(result: Converted) -> list[str]:
-    others = [name for name in result.arrays if name not in ("images", "seals")]
-    if result.arrays and not others:
-        return []
-    return [f"Not scrambled: {listing(others) or 'the names of files and folders'}."]
+def _in_the_clear(result: Converted, out: PathLike | None) -> list[str]:
+    if out is not None and Path(out).suffix.lower() != ".npz":
+        return ["Not scrambled: the names of files and folders."]
+    others = [name for name in result if name not in ("images", "seals")]
+    return [f"Not scrambled: {listing(others)}."] * bool(others)
 
 
 def _converted(
@@ -119,12 +137,14 @@ def _converted(
     keep_key: Callable[[], None],
 ) -> Converted:
     """`keep_key` runs when all else has worked, and before the output appears."""
-    source = source.arrays if isinstance(source, Converted) else source
 
     def whole() -> tuple[Album, Converted]:
         progress("Working", 0)
         album = convert(read_album(source))
-        return album, Converted(count=len(album), arrays=album.arrays(), notes=album.notes)
+        lost = [name for name in album.beside if name.lower() not in ("labels", "class_names", FILE_NAMES)]
+        as_files = out is not None and Path(out).suffix.lower() != ".npz"
+        notes = [f"PNG files cannot hold {listing(lost)}; an .npz file would keep them."] * bool(lost and as_files)
+        return album, Converted(count=len(album), arrays=album.arrays(), notes=[*album.notes, *notes])
 
     if out is None:
         _, result = whole()

@@ -13,6 +13,7 @@ from gantlet import catalog
 from gantlet.contracts import Progress, silent
 from gantlet.data.errors import InputError
 from gantlet.data.exact_arrays import as_bytes, shaped_like
+from gantlet.data.image_arrays import as_array
 from gantlet.data.pictures import SMALLEST
 from gantlet.engine.run import Run
 from gantlet.gans import sia_gan
@@ -131,9 +132,10 @@ def _collected(loader: Any, scrambler: Scramble = lambda images: images) -> tupl
             raise InputError("A loader must give batches of pictures with 4 axes. Wrap a data set in a DataLoader.")
         plain.append(as_bytes(images).pixels.copy())  # The scrambler may work in place.
         scrambled.append(as_bytes(scrambler(images)).pixels)
-        labels.append(
-            torch.as_tensor(rest[0]).cpu().long().flatten() if rest else torch.full((len(images),), sia_gan.UNKNOWN)
-        )
+        own = as_array("labels", rest[0]).tolist() if rest else [sia_gan.UNKNOWN] * len(images)
+        if np.array(own).dtype.kind not in "iub" or np.size(own) != len(images):
+            raise InputError("There must be one whole number as each picture's label.")
+        labels.append(torch.tensor(own).long().flatten())
     if (
         sum(map(len, plain)) < 2
         or len({own.shape[1:] for own in plain + scrambled}) > 1

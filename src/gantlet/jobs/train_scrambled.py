@@ -14,14 +14,14 @@ from gantlet.jobs.predict import Classifier, scrambled_alike
 from gantlet.jobs.spending import open_ledger, spending
 from gantlet.learn.stored_classifier import StoredClassifier
 from gantlet.nets.spaces import ImageSpace
-from gantlet.scramblers.seals import scrambling, sealed_block
+from gantlet.scramblers.seals import scramblings, sealed_block
 
 
 def train_on_scrambled(data: Any, out: PathLike | None, method: Method, chosen: TrainOptions) -> Classifier:
     """The pictures are read as they are, since resizing would mix what the key moved apart."""
     chosen.refuse([*FOR_TABLES, "size", "model"], method.name)
     ledger, album = open_ledger(method, chosen), read_album(data)
-    space, scheme, block = ImageSpace(*album.pixels.shape[1:]), scrambling(album.seals), sealed_block(album.seals)
+    space, scheme, block = ImageSpace(*album.pixels.shape[1:]), scramblings(album.seals), sealed_block(album.seals)
     config = catalog.configure(method, {"block": block, **chosen.settings} if block else chosen.settings)
 
     def read(source: Any, *_: object) -> Pictures:
@@ -34,7 +34,7 @@ def train_on_scrambled(data: Any, out: PathLike | None, method: Method, chosen: 
         if len(classes := protected.classes) < 2:
             raise InputError("Fewer than two classes have enough pictures, so there is nothing to predict.")
         net = catalog.recipe(method)(protected.data.unprotected(), space, len(classes), config, budget.run)
-        model = StoredClassifier(net=net, inputs=space, classes=classes, target=CLASS, own=False, scrambling=scheme)
+        model = StoredClassifier(net=net, inputs=space, classes=classes, target=CLASS, own=False, scramblings=scheme)
         result = Classifier(model=model, privacy=budget.privacy(source.public, protected.data.limit))
         notes = [*protected.notes, *result.holdout_notes(source.holdout, budget.run), *budget.notes]
         budget.deliver(result := replace(result, notes=notes))

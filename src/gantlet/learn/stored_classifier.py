@@ -1,6 +1,6 @@
 """A trained classifier, with what it takes to read new rows. All that it holds may be published."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -28,7 +28,7 @@ VERSION = 1
 class StoredClassifier:
     """`inputs` describes the pictures or the columns. `own` says that the network is the user's.
 
-    `scrambling` says how an adaptation network's pictures were scrambled, if their seals told.
+    `scramblings` says how an adaptation network's pictures were scrambled.
     """
 
     net: nn.Module
@@ -36,7 +36,7 @@ class StoredClassifier:
     classes: Classes
     target: str
     own: bool
-    scrambling: str | None = None
+    scramblings: Sequence[str] = ()
 
     @property
     def space(self) -> Space:
@@ -54,7 +54,7 @@ class StoredClassifier:
         description = {"format": FORMAT, "version": VERSION, "own": self.own, "target": self.target}
         description["classes"], arrays = asdict(self.classes), to_arrays(self.net)
         if isinstance(self.net, AdaptedClassifier):
-            description |= {"adaptation": self.net.design, "scrambling": self.scrambling}
+            description |= {"adaptation": self.net.design, "scramblings": self.scramblings}
         if isinstance(self.inputs, ImageSpace):
             description["space"] = asdict(self.inputs)
         else:
@@ -78,5 +78,5 @@ class StoredClassifier:
             else:
                 net = build(inputs if isinstance(inputs, ImageSpace) else inputs.space, len(classes), own)
             load_arrays(net, arrays)
-            target, scrambling = description["target"], description.get("scrambling")
-            return cls(net=net, inputs=inputs, classes=classes, target=target, own=own, scrambling=scrambling)
+            target, scramblings = description["target"], description.get("scramblings", ())
+            return cls(net=net, inputs=inputs, classes=classes, target=target, own=own, scramblings=scramblings)

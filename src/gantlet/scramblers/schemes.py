@@ -21,7 +21,7 @@ _AT_ONCE = 1 << 18  # Values, so that the work stays in the cache. The result do
 
 @dataclass(frozen=True, kw_only=True)
 class Config:
-    block: Annotated[int, 1, LARGEST_BLOCK] = USUAL_BLOCK
+    block: Annotated[int, 2, LARGEST_BLOCK] = USUAL_BLOCK
 
 
 class Moves(NamedTuple):
@@ -78,8 +78,8 @@ class Scrambler:
     ) -> None:
         if block is not None and not self.has_blocks and block != 1:
             raise InputError(f"{self.name} scrambles single pixels, so it takes no block size.")
-        if block is not None and not (isinstance(block, int) and 1 <= block <= LARGEST_BLOCK):
-            raise InputError(f"The block size must be a whole number from 1 to {LARGEST_BLOCK}, not {block!r}.")
+        if block is not None and self.has_blocks and not (isinstance(block, int) and 2 <= block <= LARGEST_BLOCK):
+            raise InputError(f"The block size must be a whole number from 2 to {LARGEST_BLOCK}, not {block!r}.")
         if per_image is False and not self.shares_keys:
             raise InputError(f"{self.name} takes a fresh key for each picture by definition. With one key it is pe.")
         self.key = key if isinstance(key, Key) else Key() if key is None else Key.load(key)
@@ -192,6 +192,11 @@ class EtC(Scrambler):
     """Encryption-then-compression (Chuman et al. 2019): turn, invert and recolour each block, then shuffle them."""
 
     name, shuffles = "etc", True
+
+    def _check(self, height: int, width: int) -> None:
+        super()._check(height, width)
+        if height * width < 4 * self.block**2:
+            raise InputError("With fewer than 4 blocks, etc may leave a picture as it is. Use smaller ones.")
 
     def _moves(self, streams: Streams, blocks: int, channels: int) -> Moves:
         colours, coins = streams.orders(blocks, channels)

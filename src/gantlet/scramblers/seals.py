@@ -72,12 +72,16 @@ def _unreadable(seal: str) -> str:
     )
 
 
-def scrambling(seals: Sequence[str]) -> str | None:
-    """The scheme, block and key that the first seal names, in words."""
-    if not (seals and (parts := _SEAL.fullmatch(seals[0]))):
-        return None
-    keys = f"the shared key {parts[3]}" if parts[4] == _SHARED else "a key for each picture"
-    return f"{parts[1]} with blocks of {parts[2]} and {keys}"
+def scramblings(seals: Sequence[str]) -> list[str]:
+    """Each choice of scheme, block and key that the seals name, in words."""
+
+    def described(seal: str) -> str:
+        if not (parts := _SEAL.fullmatch(seal)):
+            return "no seal"
+        keys = f"the shared key {parts[3]}" if parts[4] == _SHARED else "a key for each picture"
+        return f"{parts[1]} with blocks of {parts[2]} and {keys}"
+
+    return sorted(set(map(described, seals or [""])))
 
 
 def sealed_block(seals: Sequence[str]) -> int | None:

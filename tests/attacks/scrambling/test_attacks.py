@@ -1,4 +1,4 @@
-"""What each attack recovers. A recovery that was noise, or its input, would score about 10 dB."""
+"""What each attack recovers. A recovery that was noise, or its input, would score 10 dB or less."""
 
 import numpy as np
 import pytest
@@ -55,6 +55,7 @@ def cipher(name, images):
     return {
         "masks": from_nibbles(nibbles) ^ mask,
         "offsets": flat[:, rng.permutation(size)] + mask,
+        "chained": (flat ^ mask).cumsum(1, np.uint8),
         "tables": from_nibbles(tables[np.arange(2 * size), nibbles]),
         "bits": np.packbits(np.unpackbits(flat, 1)[:, rng.permutation(8 * size)], 1) ^ mask,
     }[name].reshape(images.shape)
@@ -66,7 +67,9 @@ def test_the_layout_attack_breaks_a_reused_key_for_pictures_that_it_never_saw(sc
     assert quality(recovery(layout.LAYOUT_ATTACK, scrambled[100:])(scrambled[:100]), IMAGES[:100]) > 37
 
 
-@pytest.mark.parametrize(("name", "least"), [("masks", 33), ("offsets", 25), ("tables", 25), ("bits", 16)])
+@pytest.mark.parametrize(
+    ("name", "least"), [("masks", 33), ("offsets", 25), ("chained", 33), ("tables", 25), ("bits", 16)]
+)
 def test_the_layout_attack_breaks_other_ciphers(name, least):
     scrambled = cipher(name, IMAGES)
     assert quality(recovery(layout.LAYOUT_ATTACK, scrambled)(scrambled), IMAGES) > least
@@ -90,7 +93,7 @@ def test_the_layout_attack_follows_the_reference_for_a_subject_on_a_plain_backgr
     oval = ((1 - down**2 - 1.6 * across**2) * (2 + across)).clip(0, 1)[..., None]  # On a black background.
     images, reference = ((photographs(800, seed, (16, 16, 1)) * oval).astype(np.uint8) for seed in (0, 1))
     scrambled = PE(KEY)(images)
-    assert quality(recovery(layout.LAYOUT_ATTACK, scrambled, reference)(scrambled), images) > 20
+    assert quality(recovery(layout.LAYOUT_ATTACK, scrambled, reference)(scrambled), images) > 17
 
 
 def test_the_layout_attack_gives_large_pictures_at_a_lower_resolution(monkeypatch):

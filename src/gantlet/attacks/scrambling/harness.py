@@ -5,6 +5,7 @@ output is more coherent than on the same values shuffled. With originals, it suc
 out the true one among them, more often than a wrong one. All tests share one false-alarm rate.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +15,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from gantlet.attacks.harness import FALSE_ALARM_RATE
+from gantlet.attacks.scrambling.distinct import distinct_places
 from gantlet.attacks.scrambling.interception import Interception, Recovery, ScramblingAttack
 from gantlet.contracts import Comparison, Finding, Verdict
 from gantlet.data.errors import InputError
@@ -23,7 +25,12 @@ from gantlet.metrics.rates import compare
 from gantlet.scramblers.keys import Key
 from gantlet.scramblers.schemes import LARGEST_BLOCK
 
-_MOST_UNSEEN = 200
+_SIGNS = {
+    "recovery": "Pictures or parts of them emerge from it",
+    "recognition": "Each picture keeps counts of its own",
+    "inspection": "Some pictures have smooth patches",
+}
+_MOST_UNSEEN, _MOST_SUSPECTS = 200, 12
 _MOST_VALUES = 2**22  # Of the pictures that an attack is tested on, unless that leaves too few.
 _FEWEST_TESTED, _PROBES = 60, 1000
 _MARGIN = 0.12  # Of coherence. Less than this over the control is a tone, and not a picture.
@@ -38,6 +45,7 @@ class Case:
     reference: np.ndarray
     reference_labels: np.ndarray
     originals: np.ndarray | None
+    left_out: int = 0  # Scrambled pictures of other shapes.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +57,7 @@ class Outcome:
     figures: dict[str, Any]
     recovered: np.ndarray | None = field(repr=False)
     recover: Recovery = field(repr=False)
+    suspects: np.ndarray | None = field(default=None, repr=False)  # The pictures that an inspection flagged most.
 
     @property
     def decisive(self) -> Comparison:
@@ -104,6 +113,8 @@ class Audit:
             run=self._run,
         )
         recover, tested = attack.play(seen), min(self._most, count - taught * pairs)
+        if attack.goal == "inspection":
+            return self._inspected(recover, alpha)
         output, control = recover(case.scrambled[:tested]), recover(self._shuffled)
         figures: dict[str, Any] = {"learned_from": taught}
         if pictures := attack.goal == "recovery":
@@ -129,11 +140,25 @@ class Audit:
             recover=recover,
         )
 
+    def _inspected(self, evidence: Recovery, alpha: float) -> Outcome:
+        """One picture in the clear is a leak, so all are looked at, and each gets its share of `alpha`."""
+        scores, controls = evidence(self.case.scrambled), evidence(self._shuffled)
+        threshold = math.log(len(scores) / alpha)
+        flags, false = scores > threshold, controls > threshold
+        p_value = math.exp(min(0, math.log(len(scores)) - scores.max()))
+        test = replace(
+            compare(flags, false, alpha, 0), p_value=p_value, significant=bool(flags.any() and not false.any())
+        )
+        worst = self.case.scrambled[np.argsort(-scores)[: min(_MOST_SUSPECTS, flags.sum())]]
+        return Outcome(emerged=test, identified=None, figures={}, recovered=None, recover=evidence, suspects=worst)
+
     @cached_property
     def _shuffled(self) -> np.ndarray:
         """The unseen pictures' values in a random order: what a sound cipher's output could not be told from."""
         unseen = self.case.scrambled[: self._unseen]
-        return self._rng.permutation(unseen.ravel()).reshape(unseen.shape)
+        rows, (places, sources) = unseen.reshape(len(unseen), -1), distinct_places(unseen)
+        shuffled = self._rng.permutation(rows[:, places].ravel()).reshape(len(rows), -1)
+        return np.where(sources < 0, rows, shuffled[:, sources]).reshape(unseen.shape)
 
     def _leaky_copy(self, attack: ScramblingAttack) -> "Audit":
         """As many of the reference pictures, under the scheme that the attack is written for."""
@@ -160,11 +185,7 @@ class Audit:
 
 
 def _judged(attack: ScramblingAttack, outcome: Outcome, leaky: Comparison | None) -> tuple[Verdict, str]:
-    sign = (
-        "Pictures or parts of them emerge from it"
-        if attack.goal == "recovery"
-        else "Each picture keeps counts of its own"
-    )
+    sign = _SIGNS[attack.goal]
     if outcome.identified and outcome.identified.significant:
         return "leak found", "It picks out the true original, beyond chance."
     if outcome.identified and outcome.emerged.significant:

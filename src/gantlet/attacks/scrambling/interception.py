@@ -10,7 +10,7 @@ from gantlet.contracts import Attack
 from gantlet.engine.run import Run
 from gantlet.scramblers.schemes import Scrambler
 
-Recovery = Callable[[np.ndarray], np.ndarray]  # From scrambled pictures to recovered ones, or to descriptions.
+Recovery = Callable[[np.ndarray], np.ndarray]  # To recovered pictures, descriptions or evidence, by the goal.
 
 
 @dataclass(frozen=True, kw_only=True)

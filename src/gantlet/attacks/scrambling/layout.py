@@ -4,6 +4,9 @@ Such a key only moves and substitutes values, so over many pictures they still v
 those of any photograph do.
 """
 
+from dataclasses import replace
+from itertools import product
+
 import numpy as np
 import torch
 from scipy import ndimage
@@ -13,7 +16,7 @@ from gantlet.attacks.scrambling.algebra import unit
 from gantlet.attacks.scrambling.grid import arrange
 from gantlet.attacks.scrambling.interception import Interception, Recovery, ScramblingAttack
 from gantlet.attacks.scrambling.orientation import Compass
-from gantlet.attacks.scrambling.symbols import Parts, code_books, leading_parts, symbols_at, tally
+from gantlet.attacks.scrambling.symbols import Parts, code_books, is_reused, leading_parts, symbols_at, tally
 from gantlet.data.pictures import resized
 from gantlet.scramblers.schemes import ELE
 
@@ -22,6 +25,26 @@ _MOST_PICTURES, _MOST_VALUES = 5000, 2**24
 
 
 def _play(seen: Interception) -> Recovery:
+    """Many home-made ciphers also chain each byte to the one before it, in one of three reading orders."""
+    _, _, width, channels = seen.scrambled.shape
+    chains = product((np.subtract, np.bitwise_xor), sorted({1, channels, width * channels}))
+    for chain in (None, *chains):
+        if is_reused(
+            _unchained(seen.scrambled[: min(1500, _MOST_VALUES * 8 // seen.scrambled[0].size)], chain), seen.rng
+        ):
+            recover = _solved(replace(seen, scrambled=_unchained(seen.scrambled[:_MOST_PICTURES], chain)))
+            return lambda scrambled: recover(_unchained(scrambled, chain))
+    return lambda scrambled: scrambled
+
+
+def _unchained(pixels: np.ndarray, chain: tuple[np.ufunc, int] | None) -> np.ndarray:
+    if chain is None:
+        return pixels
+    (undo, lag), rows = chain, pixels.reshape(len(pixels), -1)
+    return np.hstack([rows[:, :lag], undo(rows[:, lag:], rows[:, :-lag])]).reshape(pixels.shape)
+
+
+def _solved(seen: Interception) -> Recovery:
     _, height, width, channels = seen.scrambled.shape
     opaque = channels in (2, 4) and bool(
         (seen.reference[..., -1] == 255).all()
@@ -31,8 +54,7 @@ def _play(seen: Interception) -> Recovery:
     shape = (max(2, int(height * scale)), max(2, int(width * scale)), channels)
     pixels = seen.scrambled[: min(_MOST_PICTURES, _MOST_VALUES // np.prod(shape))]
     reference = resized(seen.reference[:_MOST_PICTURES, ..., :channels], *shape[:2])
-    if (found := leading_parts(pixels, reference, shape[0] * shape[1] / (height * width), seen.rng)) is None:
-        return lambda scrambled: scrambled
+    found = leading_parts(pixels, reference, shape[0] * shape[1] / (height * width), seen.rng)
     parts = found.take(arrange(found.levels(pixels[:2000]), reference).flatten())
     rest = _low_nibbles(pixels, parts, shape) if parts.width == 4 and scale == 1 else None
 

@@ -19,7 +19,7 @@ from gantlet.attacks.scrambling.algebra import components, unit
 _WIDTHS = {4: 1.0, 8: 1.0, 1: 0.9}  # Nibbles, bytes and single bits, and how the evidence for each counts.
 _NEIGHBOURS, _LINKED, _FLAT = 16, 0.75, 0.97
 _ENOUGH_FOR_MEANS = 600  # Pictures. With fewer, each symbol's own mean is too noisy to go on with.
-_REUSED = 0.02  # The share explained beyond chance, below which places mean nothing from one picture to the next.
+_REUSED = 0.02  # The share explained beyond chance.
 _SYMBOLS = 2**25  # Parts times pictures, past which fewer pictures are used.
 
 
@@ -48,15 +48,20 @@ def symbols_at(pixels: np.ndarray, width: int, places: np.ndarray) -> Tensor:
     return torch.from_numpy(values & np.uint8(2**width - 1)).T.contiguous().long()
 
 
-def leading_parts(pixels: np.ndarray, reference: np.ndarray, share: float, rng: np.random.Generator) -> Parts | None:
+def is_reused(pixels: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether places mean anything from one picture to the next."""
+    return _merit(pixels[:600], 4, rng.permutation(pixels[0].size)[:500]) > _REUSED or (
+        len(pixels) > 600 and _merit(pixels[:1500], 8, rng.permutation(pixels[0].size)[:500]) > _REUSED
+    )
+
+
+def leading_parts(pixels: np.ndarray, reference: np.ndarray, share: float, rng: np.random.Generator) -> Parts:
     """A part with top bits for each value of a reference picture, and its meaning, up to one inversion of them all.
 
     They are sought among this `share` of the bytes.
     """
     drawn, wanted = rng.permutation(pixels[0].size), reference[0].size
-    merit, width = max((weight * _merit(pixels[:1500], own, drawn[:1000]), own) for own, weight in _WIDTHS.items())
-    if merit < _REUSED:
-        return None
+    _, width = max((weight * _merit(pixels[:1500], own, drawn[:1000]), own) for own, weight in _WIDTHS.items())
     parts, counts, explained = _learned(pixels, width, drawn[: round(1.03 * share * len(drawn))])
     best = _high_nibbles(parts.books, counts, explained, reference) if width == 4 else explained.topk(wanted).indices
     parts, counts = parts.take(best), counts[best]
