@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from gantlet.attacks.scrambling import lattice, template
 from gantlet.attacks.scrambling.algebra import components, dealt, matched, unit
@@ -59,19 +60,25 @@ def _pixels(values: Tensor, channels: int) -> Tensor:
         return torch.arange(len(values))[:, None]
     detail = _detail(values)
     likeness = detail @ detail.T
-    near = likeness.topk(min(6 * channels, len(values))).indices
-    around = torch.zeros(len(values), len(values)).scatter_(1, near, 1 / near.shape[1]).to_sparse()
+    near = likeness.topk(6 * channels).indices
+
+    def around(rows: Tensor, count: int) -> Tensor:
+        return embedding_bag(near[:, :count], rows, mode="mean")
+
     # Against its surroundings, a value shows its channel's share of each picture's tint.
-    tints = values - around @ values
-    planes = components(tints, 3)[0][:, 0].argsort().view(channels, -1)
-    for _ in range(2):
-        planes = dealt(tints @ tints[planes].mean(1).T - tints[planes].mean(1).square().sum(1) / 2)
+    planes = components(values - around(values, 6 * channels), 3)[0][:, 0].argsort().view(channels, -1)
+    tints = values - around(values, 3 * channels)
+    for _ in range(3 if len(values) < 4000 else 2):
+        tints = unit(tints)
+        tints /= tints[planes].std(1).mean(0) + 0.03  # A picture counts by how clear its tint is.
+        means = tints[planes].mean(1)
+        planes = dealt(tints @ means.T - means.square().sum(1) / 2)
         pixels = [planes[channels // 2]]
         for plane in [*planes[: channels // 2], *planes[channels // 2 + 1 :]]:
             pixels.append(plane[matched(torch.stack([likeness[own][:, plane] for own in pixels]).sum(0))])
         grey = torch.empty_like(values)
         grey[torch.stack(pixels)] = values[torch.stack(pixels)].mean(0)
-        tints = values - around @ grey
+        tints = values - around(grey, 3 * channels)
     return torch.stack(pixels, 1)
 
 
