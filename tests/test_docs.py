@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import patients, shapes
+from support import patients, photographs, shapes
 
 import gantlet
 from gantlet.data.schema import Schema
@@ -19,16 +19,25 @@ def blocks(page, language):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/release.md", "docs/audit.md", "docs/images.md", "docs/training.md"]
+    "page",
+    [
+        "README.md",
+        *(f"docs/{name}.md" for name in ("release", "audit", "images", "training", "scrambling", "scrambler-audit")),
+    ],
 )
 def test_python_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for seed, name in enumerate(["patients", "real", "others", "synthetic"]):
         patients(seed=seed).to_csv(f"{name}.csv", index=False)
     np.savez("scans.npz", **dict(zip(("images", "labels"), shapes(1500), strict=True)))
+    np.savez("photos.npz", images=photographs(200), labels=np.arange(200) % 3)
+    np.savez("public.npz", images=photographs(200, seed=1))
     names = {}
     exec("\n".join(blocks(page, "python")), names)
-    assert any(isinstance(value, gantlet.Release | gantlet.Report) for value in names.values())
+    assert any(
+        isinstance(value, gantlet.Release | gantlet.Report | gantlet.ScramblerReport | gantlet.SIAGAN)
+        for value in names.values()
+    )
 
 
 def test_the_example_schema_is_valid():

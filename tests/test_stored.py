@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import as_text, nearest_class, patients, quick_release, shapes
 
@@ -36,6 +37,21 @@ def test_classifiers_of_version_1():
     (images, labels), table = shapes(300, seed=1), patients(1000, seed=1)
     assert (gantlet.predict(STORED / "picture-classifier", images)["prediction"] == labels).mean() > 0.95
     assert (gantlet.predict(STORED / "table-classifier", table)["prediction"] == table["outcome"]).mean() > 0.77
+
+
+def test_a_key_and_scrambled_pictures_of_version_1():
+    """Every scheme with each kind of key. The blocks of 8 need the longer random words."""
+    folder = STORED / "scrambled"
+    plain = (np.arange(16 * 24 * 3) * 7 % 251).astype(np.uint8).reshape(16, 24, 3)
+    for name, count in (("all.npz", 11), ("one.png", 1)):
+        restored = gantlet.unscramble(folder / name, key=folder / "test.key")
+        assert restored.count == count and (restored.images == plain).all()
+
+
+def test_a_classifier_of_scrambled_pictures_of_version_1():
+    key, options = STORED / "scrambled" / "test.key", {"scheme": "le", "shared_key": True, "settings": {"block": 2}}
+    test = gantlet.scramble(shapes(300, seed=1), key=key, **options)
+    assert (gantlet.predict(STORED / "scrambled-classifier", test)["prediction"] == test["labels"]).mean() > 0.9
 
 
 def test_a_schema_of_version_1():
