@@ -6,10 +6,12 @@ scramblers.py [table] [variants] [counts] [kinds]
 import json
 import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from matplotlib import pyplot
 from measure import GANTLET, SHARED, image_path, real_images, timed
@@ -17,6 +19,7 @@ from measure import GANTLET, SHARED, image_path, real_images, timed
 import gantlet
 from gantlet.metrics.likeness import facing, psnr
 from gantlet.scramblers.blocks import from_nibbles, to_nibbles
+from gantlet.scramblers.schemes import SCHEMES
 
 REFERENCE = image_path("cifar100", "train")
 TRAIN, TEST = real_images("cifar10", "train"), real_images("cifar10", "test")
@@ -31,29 +34,31 @@ def accuracy(train, test):
     return (classifier.predict(test)["prediction"] == TEST[1]).mean()
 
 
+def row(choice):
+    torch.set_num_threads(1)
+    if choice is None:
+        return f"plain | {accuracy({'images': TRAIN[0]}, TEST[0]):.3f}"
+    (scheme, shared), key = choice, gantlet.Key()
+    train, test, victims = (
+        gantlet.scramble(own, key=key, scheme=scheme, shared_key=shared) for own in (TRAIN[0], TEST[0], VICTIMS)
+    )
+    report = gantlet.audit_scrambler(victims, REFERENCE, originals=VICTIMS, utility=False)
+    cells = [scheme, "shared" if shared else "own", f"{accuracy(train, test):.3f}"]
+    for own in report.findings:
+        quality = report.recovery[own.attack].get("psnr", {"recovered": np.nan, "control": np.nan})
+        cells.append(
+            f"{own.attack} {own.everyone.members.share:.3f} {quality['recovered']:.1f}/{quality['control']:.1f}"
+        )
+    scrambler, half = SCHEMES[scheme](key, per_image=not shared), len(TRAIN[0]) // 2
+    ours, theirs = ((TRAIN[0][part], TRAIN[1][part]) for part in (slice(half), slice(half, None)))
+    figures = gantlet.SIAGAN(10).fit(ours, scrambler, real=theirs).evaluate(TEST[0][:1000], scrambler)["recovered"]
+    return " | ".join([*cells, f"sia-gan {figures['found']:.3f} {figures['psnr']:.1f}"])
+
+
 def table():
-    print("plain", f"{accuracy({'images': TRAIN[0]}, TEST[0]):.3f}", flush=True)
-    for scheme, shared in CHOICES:
-        key = gantlet.Key()
-        train, test, victims = (
-            gantlet.scramble(own, key=key, scheme=scheme, shared_key=shared).arrays
-            for own in (TRAIN[0], TEST[0], VICTIMS)
-        )
-        report = gantlet.audit_scrambler(victims, REFERENCE, originals=VICTIMS, utility=False)
-        cells = []
-        for own in report.findings:
-            quality = report.recovery[own.attack].get("psnr", {}).get("recovered", np.nan)
-            cells.append(f"{own.attack} {own.everyone.members.share:.3f} {quality:.1f}")
-        control = report.recovery[report.best]["psnr"]["control"]
-        print(
-            scheme,
-            "shared" if shared else "own",
-            f"{accuracy(train, test):.3f}",
-            *cells,
-            f"control {control:.1f}",
-            sep=" | ",
-            flush=True,
-        )
+    with ProcessPoolExecutor(2) as pool:
+        for line in pool.map(row, [*CHOICES, None]):
+            print(line, flush=True)
 
 
 def ciphers(images):

@@ -9,21 +9,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ImageOps
 
 from gantlet.data.classes import are_integers
 from gantlet.data.errors import InputError, listing
 from gantlet.data.exact_arrays import as_bytes, channels_first, in_layout
+from gantlet.data.exact_files import exact_pixels, png_names
 from gantlet.data.image_arrays import as_array, described, named_arrays, spelled
-from gantlet.data.image_folders import SUFFIXES, in_threads, opened, picture_files
+from gantlet.data.image_folders import SUFFIXES, in_threads, picture_files
 from gantlet.data.images import read_arrays
 from gantlet.data.pictures import MAX_BYTES, MAX_IMAGES, Pictures
-from gantlet.data.write_images import SEAL, numbered, write_arrays, write_folder, write_png
+from gantlet.data.write_images import numbered, write_arrays, write_folder, write_png
 
 FILE_NAMES = "file_names"
-
-_MODES = {"1": "L", "L": "L", "LA": "LA", "P": "RGB", "PA": "RGBA", "RGB": "RGB", "RGBA": "RGBA", "YCbCr": "RGB"}
-_LOSSY = {".jpg", ".jpeg", ".jpe", ".jfif", ".webp", ".avif", ".gif", ".heic", ".heif", ".jxl", ".jp2"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,43 +82,9 @@ class Album:
             write_png(path, self.pixels[0], *self.seals)
 
 
-def check_lossless(out: Path) -> None:
-    advice = "Name an .npz file, a new folder for PNG files, or for one picture a .png file."
-    if (suffix := out.suffix.lower()) in _LOSSY:
-        raise InputError(f"{suffix} is a lossy format: it changes pixels, so they could not be restored. {advice}")
-    if suffix not in ("", ".npz", ".png"):
-        raise InputError(f"Cannot write pictures to a {suffix} file. {advice} A folder's name takes no dot.")
-
-
-def _is_deep(tile: Any) -> bool:
-    """Whether Pillow would cut the file's values to 8 bits as it decodes them."""
-    if tile.codec_name.startswith("ppm") and isinstance(tile.args, tuple):
-        return bool(tile.args[-1] > 255)
-    return bool(re.search(r"(L|A|RGB|X);16", str(tile.args)))
-
-
 def read_picture(path: Path) -> Album:
-    """Upright, as it is shown."""
-    with opened(path) as picture:
-        if picture.mode not in _MODES or any(map(_is_deep, picture.tile)):
-            raise ValueError("only 8-bit grey and RGB can be scrambled, and converting this one would lose data")
-        mode = _MODES[picture.mode].rstrip("A") + "A" * picture.has_transparency_data
-        pixels = np.atleast_3d(np.asarray(ImageOps.exif_transpose(picture).convert(mode)))
-        return Album(pixels=pixels[None], seals=[picture.info[SEAL]] if SEAL in picture.info else (), files=[path])
-
-
-def png_names(paths: Sequence[Path]) -> list[Path]:
-    """Each path as a PNG file's. Where two would become one, the old ending stays in the name."""
-    taken, names = {str(path).casefold() for path in paths}, []
-    for path in paths:
-        name = path
-        if path.suffix.lower() != ".png":
-            name, longer = path.with_suffix(".png"), path
-            while str(name).casefold() in taken:
-                name = longer = Path(f"{longer}.png")
-            taken.add(str(name).casefold())
-        names.append(name)
-    return names
+    pixels, seal = exact_pixels(path)
+    return Album(pixels=pixels[None], seals=[seal] * bool(seal), files=[path])
 
 
 def read_album(source: Any, commonest: bool = False) -> Album:
@@ -166,12 +129,9 @@ def _from_folder(folder: Path, commonest: bool) -> Album:
             raise InputError(f"{folder} unpacks to more than the limit of {MAX_BYTES >> 30} GB.")
     (shape, count), *others = Counter(own.pixels.shape for own in pictures).most_common()
     if others and not commonest:
-        raise InputError(
-            f"The pictures in {folder} differ in size or colour, so one array cannot hold them. Name a folder."
-        )
-    notes += [
-        f"{len(paths) - count:,} pictures in {folder} are of other sizes or colours than most, and were left out."
-    ] * bool(others)
+        raise InputError(f"The pictures in {folder} differ in size or colour, so no array holds them. Name a folder.")
+    if others:
+        notes.append(f"{len(paths) - count:,} pictures in {folder} are of other sizes or colours, and were left out.")
     kept = [at for at, own in enumerate(pictures) if own.pixels.shape == shape]
     names, labels = np.unique([paths[at].parts[0] if paths[at].parent.name else "" for at in kept], return_inverse=True)
     classes = {"labels": names.astype(int)[labels]} if are_integers(names) else {"labels": labels, "class_names": names}
@@ -179,8 +139,7 @@ def _from_folder(folder: Path, commonest: bool) -> Album:
     return Album(
         pixels=np.concatenate([pictures[at].pixels for at in kept]),
         seals=seals if any(seals) else (),
-        beside=(classes if names.tolist() != [""] else {})
-        | {FILE_NAMES: np.array([paths[at].as_posix() for at in kept])},
+        beside={**(classes if any(names) else {}), FILE_NAMES: np.array([paths[at].as_posix() for at in kept])},
         left_out=len(paths) - count,
         files=[paths[at] for at in kept],
         notes=notes,

@@ -12,19 +12,16 @@ from gantlet.attacks.scrambling.block_size import block_sides, block_size
 from gantlet.attacks.scrambling.harness import Audit, Case, Outcome
 from gantlet.attacks.scrambling.interception import ScramblingAttack
 from gantlet.data.errors import InputError
-from gantlet.data.pictures import resized
-from gantlet.data.write_images import data_uri
 from gantlet.engine.run import Run
 from gantlet.jobs.interception_input import read_case
 from gantlet.jobs.options import PathLike, ScramblerAuditOptions, generator
 from gantlet.jobs.report import check_audit_folder
 from gantlet.jobs.scrambler_report import ScramblerReport
+from gantlet.jobs.scrambler_sheets import sheets
 from gantlet.learn import adaptation_net
-from gantlet.metrics.likeness import facing
 from gantlet.metrics.rates import rate
 from gantlet.nets.spaces import ImageSpace
 
-_SHOWN, _SHOWN_SIDE = 12, 128
 _COUNTS = (30, 100, 300)  # Of pictures, with which an attack that learns is tried again.
 _QUICK_PIXELS = 48 * 48  # Past this, neither that nor a classifier is worth its time.
 _FEWEST_FOR_A_CLASSIFIER, _CLASSIFIER_STEPS = 500, 250
@@ -42,11 +39,8 @@ def audit_scrambler(
     """
     chosen = ScramblerAuditOptions(**options)
     check_audit_folder(out, chosen.force, [scrambled, reference, originals])
-    attacks, rng, run = (
-        _attacks(chosen, originals is not None),
-        generator(chosen.seed),
-        Run.on(chosen.device, chosen.progress),
-    )
+    attacks, rng = _attacks(chosen, originals is not None), generator(chosen.seed)
+    run = Run.on(chosen.device, chosen.progress)
     run.progress("Reading", 0)
     case, order, notes = read_case(scrambled, reference, originals, rng)
     quick = case.scrambled[0, ..., 0].size <= _QUICK_PIXELS
@@ -70,11 +64,7 @@ def audit_scrambler(
                 "originals": len(order) * (originals is not None),
             },
             notes=notes,
-            pictures={
-                "attacks": _sheet(audit),
-                "by_count": [_strip(case, own.recovered) for own in fewer],
-                "suspects": _suspects(audit),
-            },
+            pictures=sheets(audit, fewer),
         )
     if out is not None:
         report.save(out, force=chosen.force)
@@ -133,11 +123,8 @@ def _utility(case: Case, run: Run) -> dict[str, Any]:
     _, height, width, channels = case.scrambled.shape
     if case.labels.min() < 0 or len(case.labels) < _FEWEST_FOR_A_CLASSIFIER:
         return {}
-    space, labels, tested = (
-        ImageSpace(height, width, channels),
-        torch.from_numpy(case.labels),
-        min(len(case.labels) // 5, 2000),
-    )
+    space, labels = ImageSpace(height, width, channels), torch.from_numpy(case.labels)
+    tested = min(len(labels) // 5, 2000)
     block = block_size(case.scrambled) or (4 if 4 in block_sides(height, width) else 1)
     config = adaptation_net.Config(steps=_CLASSIFIER_STEPS, batch=64, block=block)
 
@@ -153,29 +140,3 @@ def _utility(case: Case, run: Run) -> dict[str, Any]:
     sets = {"scrambled": case.scrambled, "originals": case.originals}
     found = {name: accuracy(pixels) for name, pixels in sets.items() if pixels is not None}
     return {"classifier": found | {"chance": float(np.bincount(case.labels).max() / len(labels))}}
-
-
-def _strip(case: Case, pixels: np.ndarray | None, recovered: bool = True) -> str:
-    assert pixels is not None
-    shown = pixels[:_SHOWN]
-    if recovered and case.originals is not None:
-        shown = facing(shown, case.originals[: len(shown)])
-    _, height, width, channels = shown.shape
-    scale = min(1, _SHOWN_SIDE / max(height, width))
-    return data_uri(
-        resized(shown[..., : 3 if channels > 2 else 1], max(1, int(height * scale)), max(1, int(width * scale)))
-    )
-
-
-def _suspects(audit: Audit) -> list[str]:
-    found = [own.suspects for own in audit.outcomes.values() if own.suspects is not None and own.emerged.significant]
-    return [_strip(audit.case, np.resize(own, (_SHOWN, *own.shape[1:])), False) for own in found]
-
-
-def _sheet(audit: Audit) -> dict[str, str]:
-    case = audit.case
-    strips = {} if case.originals is None else {"Original": _strip(case, case.originals, False)}
-    strips["Scrambled"] = _strip(case, case.scrambled, False)
-    return strips | {
-        name: _strip(case, own.recovered) for name, own in audit.outcomes.items() if own.recovered is not None
-    }

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from gantlet.attacks.scrambling.harness import Case
-from gantlet.data.albums import Album, png_names, read_album
+from gantlet.data.albums import Album, read_album
 from gantlet.data.errors import InputError, listing
+from gantlet.data.exact_files import png_names
 from gantlet.data.images import read_images
 from gantlet.data.pictures import CLASS, LARGEST, SMALLEST, resized
 

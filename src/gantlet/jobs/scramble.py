@@ -10,8 +10,9 @@ import numpy as np
 
 from gantlet import catalog
 from gantlet.contracts import Progress, silent
-from gantlet.data.albums import FILE_NAMES, Album, check_lossless, png_names, read_album, read_picture
+from gantlet.data.albums import FILE_NAMES, Album, read_album, read_picture
 from gantlet.data.errors import InputError, listing
+from gantlet.data.exact_files import check_lossless, png_names
 from gantlet.data.image_folders import in_threads, picture_files
 from gantlet.data.output import staged_file
 from gantlet.jobs.options import PathLike
@@ -171,9 +172,8 @@ def _check_paths(source: Any, out: Path, key: PathLike | Key) -> None:
 
 def _file_by_file(folder: Path, out: Path, convert: Callable[[Album], Album], progress: Progress) -> Converted:
     paths, notes = picture_files(folder)
-    pairs = list(zip(paths, png_names(paths), strict=True))
-    for done, _ in enumerate(
-        in_threads(lambda pair: convert(read_picture(folder / pair[0])).write(out / pair[1]), pairs)
-    ):
-        progress("Working", done / len(pairs))
+    names = png_names(paths)
+    written = in_threads(lambda at: convert(read_picture(folder / paths[at])).write(out / names[at]), range(len(paths)))
+    for done, _ in enumerate(written):
+        progress("Working", done / len(paths))
     return Converted(count=len(paths), arrays={}, notes=notes)

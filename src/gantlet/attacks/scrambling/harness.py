@@ -146,9 +146,8 @@ class Audit:
         threshold = math.log(len(scores) / alpha)
         flags, false = scores > threshold, controls > threshold
         p_value = math.exp(min(0, math.log(len(scores)) - scores.max()))
-        test = replace(
-            compare(flags, false, alpha, 0), p_value=p_value, significant=bool(flags.any() and not false.any())
-        )
+        test = compare(flags, false, alpha, 0)
+        test = replace(test, p_value=p_value, significant=test.significant if false.any() else bool(flags.any()))
         worst = self.case.scrambled[np.argsort(-scores)[: min(_MOST_SUSPECTS, flags.sum())]]
         return Outcome(emerged=test, identified=None, figures={}, recovered=None, recover=evidence, suspects=worst)
 
@@ -164,9 +163,8 @@ class Audit:
         """As many of the reference pictures, under the scheme that the attack is written for."""
         case = self.case
         _, height, width, _ = case.scrambled.shape
-        block = (
-            int(np.clip(min(height, width) // attack.prey_blocks, 2, LARGEST_BLOCK)) if attack.prey.has_blocks else 1
-        )
+        side = int(np.clip(min(height, width) // attack.prey_blocks, 2, LARGEST_BLOCK))
+        block = side if attack.prey.has_blocks else 1
         reference = case.reference[:, : height - height % block, : width - width % block]
         count = min(len(case.scrambled), len(reference) // 2, _PROBES if attack.learns else _PROBES // 4)
         if count < 6:

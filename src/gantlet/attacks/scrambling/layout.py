@@ -10,7 +10,6 @@ from itertools import product
 import numpy as np
 import torch
 from scipy import ndimage
-from torch import Tensor
 
 from gantlet.attacks.scrambling.algebra import unit
 from gantlet.attacks.scrambling.grid import arrange
@@ -28,10 +27,9 @@ def _play(seen: Interception) -> Recovery:
     """Many home-made ciphers also chain each byte to the one before it, in one of three reading orders."""
     _, _, width, channels = seen.scrambled.shape
     chains = product((np.subtract, np.bitwise_xor), sorted({1, channels, width * channels}))
+    sample = seen.scrambled[: min(1500, 8 * _MOST_VALUES // seen.scrambled[0].size)]
     for chain in (None, *chains):
-        if is_reused(
-            _unchained(seen.scrambled[: min(1500, _MOST_VALUES * 8 // seen.scrambled[0].size)], chain), seen.rng
-        ):
+        if is_reused(_unchained(sample, chain), seen.rng):
             recover = _solved(replace(seen, scrambled=_unchained(seen.scrambled[:_MOST_PICTURES], chain)))
             return lambda scrambled: recover(_unchained(scrambled, chain))
     return lambda scrambled: scrambled
@@ -46,9 +44,7 @@ def _unchained(pixels: np.ndarray, chain: tuple[np.ufunc, int] | None) -> np.nda
 
 def _solved(seen: Interception) -> Recovery:
     _, height, width, channels = seen.scrambled.shape
-    opaque = channels in (2, 4) and bool(
-        (seen.reference[..., -1] == 255).all()
-    )  # Then there is nothing to place in it.
+    opaque = channels in (2, 4) and bool((seen.reference[..., -1] == 255).all())  # An alpha channel with nothing in it.
     channels -= opaque
     scale = min(1.0, (min(MOST_PIXELS, 3 * MOST_PIXELS // channels) / (height * width)) ** 0.5)
     shape = (max(2, int(height * scale)), max(2, int(width * scale)), channels)
@@ -86,7 +82,7 @@ def _low_nibbles(pixels: np.ndarray, high: Parts, shape: tuple[int, int, int]) -
     strengths, picks = (
         torch.cat(own) for own in zip(*((own @ candidates.T).abs().max(1) for own in excess.split(2048)), strict=True)
     )
-    books: Tensor = code_books(tally(symbols[picks], excess, 4), tally(symbols[picks], torch.ones(1, 1), 4))
+    books = code_books(tally(symbols[picks], excess, 4), tally(symbols[picks], torch.ones(1, 1), 4))
     books[strengths < 4.2 / len(pixels) ** 0.5] = 8  # As strong a match comes by chance.
     return Parts(4, others[picks.numpy()], books)
 
