@@ -14,7 +14,6 @@ from measure import GANTLET, real_images, timed
 from torch import nn
 
 import gantlet
-from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.pictures import resized
 from gantlet.data.write_images import numbered, write_folder
 from gantlet.nets.adaptation import CHANNELS, SLOPE, Adaptation
@@ -80,7 +79,6 @@ def scramblers(images):
 
 
 def adaptation(block, batch=64):
-    keep_freed_memory()
     ours, pictures, grid = Adaptation(ImageSpace(32, 32, 3), block), torch.rand(batch, 3, 32, 32), 32 // block
     nn.init.normal_(ours.own, std=0.1)
     modules = nn.ModuleList()
@@ -122,12 +120,11 @@ def commands(images):
                 source, pixels, numbered(len(pixels), None)
             )
             key = ["--key", Path(scratch, "key")]
-            print(
-                name,
+            there, again = (
                 timed(*GANTLET, "scramble", source, *key, "-o", out),
                 timed(*GANTLET, "unscramble", out, *key, "-o", back),
-                flush=True,
             )
+            print(f"{name}: scramble {there['seconds']:.1f} s, unscramble {again['seconds']:.1f} s", flush=True)
 
 
 if __name__ == "__main__":

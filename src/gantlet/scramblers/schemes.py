@@ -10,6 +10,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
 
+from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.errors import InputError
 from gantlet.data.exact_arrays import as_bytes, shaped_like
 from gantlet.scramblers.blocks import from_blocks, from_nibbles, to_blocks, to_nibbles, turned
@@ -130,6 +131,7 @@ class Scrambler:
             blocks = self._move_blocks(to_blocks(pixels[at : at + step], self.block), Streams(key, own), forward)
             moved[at : at + step] = from_blocks(blocks, self.block, height, width)
 
+        keep_freed_memory()
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             list((pool.map if count > step else map)(move_some, range(0, count, step)))
         return moved
