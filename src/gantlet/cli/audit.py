@@ -61,7 +61,7 @@ def scrambler(
     with progress_bar() as progress:
         report = gantlet.audit_scrambler(**options, progress=progress)
     typer.echo("\n".join(report.summary()))
-    if report.best:
+    if report.best and report.verdict == "leak found":
         typer.echo(f"Best recovery: {out / 'private' / 'recovered.npz'}, by {report.best}.")
     print_report(report, out)
     raise typer.Exit(_STATUS[report.verdict])

@@ -1,4 +1,4 @@
-"""What each choice of scheme and key withstands, in plain words. docs/benchmarks.md has the measurements."""
+"""What each choice of scheme and key withstands, in plain words. docs/scrambling.md has the measurements."""
 
 _SHARED = (
     "With one shared key, this withstands only a casual look. Anyone who intercepts a few hundred of the "
@@ -14,22 +14,24 @@ _STILL = {
     "etc": "But blocks keep their content, and a jigsaw solver joins some or all of them: the larger, the more.",
 }
 _RECOGNISED = "Whoever holds an original can tell which scrambled picture it became."
-_COSTS = {
-    ("pe", False): "PE0",
-    ("le", False): "LE0",
-    ("ele", False): "ELE0",
-    ("etc", False): "ETC0",
-    ("pe", True): "PE1",
-    ("random-pe", True): "RPE1",
-    ("le", True): "LE1",
-    ("ele", True): "ELE1",
-    ("etc", True): "ETC1",
+_KEPT = {  # By scheme, and whether each picture has its own key: the percentage of a classifier's gain over chance.
+    ("pe", False): 93,
+    ("le", False): 91,
+    ("ele", False): 59,
+    ("etc", False): 80,
+    ("pe", True): 82,
+    ("random-pe", True): 85,
+    ("le", True): 40,
+    ("ele", True): 6,
+    ("etc", True): 24,
 }
 
 
 def advice(scheme: str, per_image: bool) -> list[str]:
+    kept = _KEPT[scheme, per_image]
+    cost = f"Cost: on small photographs, a classifier kept about {kept}% of its accuracy above chance."
     return [
         "Guarantee: none. Scrambling is not encryption: if no model needs to read the pictures, encrypt them.",
         f"{_OWN} {_STILL[scheme]} {_RECOGNISED}" if per_image else _SHARED,
-        f"Cost: on small photographs, a classifier keeps {_COSTS[scheme, per_image]} of its accuracy above chance.",
+        cost + " Other schemes and --shared-key keep more, and hide less." * (kept < 50),
     ]
