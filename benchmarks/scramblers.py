@@ -83,10 +83,23 @@ def ciphers(images):
     )
     yield "a table for each byte", boxes(size, 256)[np.arange(size), flat[:, order]]
     yield "all bits shuffled and masked", np.packbits(np.unpackbits(flat, 1)[:, rng.permutation(8 * size)], 1) ^ mask
+    yield from untried(images, rng)
     stream = Cipher(algorithms.ChaCha20(rng.bytes(32), rng.bytes(16)), None).encryptor()
     yield "ChaCha20", np.frombuffer(stream.update(flat.tobytes()), np.uint8)
     stream = Cipher(algorithms.AES(rng.bytes(32)), modes.CTR(rng.bytes(16))).encryptor()
     yield "AES-CTR", np.frombuffer(stream.update(flat.tobytes()), np.uint8)
+
+
+def untried(images, rng):
+    """Ciphers of kinds that played no part in the attack's development."""
+    mask, turns = (rng.integers(top, size=images.shape[1:], dtype=np.uint8) for top in (256, 8))
+    down, across = np.indices(images.shape[1:3])
+    for _ in range(5):
+        down, across = (down + across) % 32, (down + 2 * across) % 32
+    yield "Arnold's cat map, and a mask", images[:, down, across] ^ mask
+    lines = images[:, rng.permutation(32)][:, :, rng.permutation(32)]
+    yield "rows and columns shuffled, and each byte's bits rotated", lines << turns | lines >> (8 - turns) % 8
+    yield "each byte times an odd number, plus an offset", images * (2 * turns + 1) + mask
 
 
 def audited(scrambled, originals, reference):

@@ -143,7 +143,7 @@ def test_a_full_disk_while_saving_costs_no_second_release(tmp_path, monkeypatch)
 
     options = {"method": "dp-mixture", "epsilon": 5, "audit": False, "ledger": "book.json", "ledger_limit": 5}
     with monkeypatch.context() as patch, pytest.raises(gantlet.InputError, match="No space"):
-        patch.setattr(np, "savez", full)
+        patch.setattr(np.lib.format, "write_array", full)
         gantlet.release("in.npz", "out", **options)
     assert not (tmp_path / "out/public").exists()
     monkeypatch.setattr(Noise, "add_normal", lambda *_: pytest.fail("a sum was asked for again"))
