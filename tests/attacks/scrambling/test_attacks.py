@@ -132,7 +132,8 @@ def test_a_key_for_each_picture_does_not_stop_these(attack, scheme, block):
     images, reference = (photographs(100, seed, (32, 24, 3)) for seed in (0, 1))
     scrambled = with_own_keys(scheme, images, block=block)
     recovered = recovery(attack, scrambled, reference)(scrambled)
-    assert recognised(recovered, images) > max(0.35, 2 * recognised(scrambled, images))
+    assert recognised(recovered, images) > (0.35 if attack is jigsaw.JIGSAW else 0.8)
+    assert recognised(scrambled, images) < 0.3
     assert quality(recovered, images) > quality(scrambled, images) + 3 or attack is LEADING_BIT
 
 
