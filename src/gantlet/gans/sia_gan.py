@@ -41,7 +41,7 @@ def fit(scrambled: Batch, real: Batch, classes: int, config: Config, run: Run) -
     space = ImageSpace(*scrambled[0].shape[1:])
     generator = run.place(Restorer(space, config.block if config.adaptation else None, config.width))
     critic = run.place(RestorerCritic(space, config.critic_width, classes))
-    intercepted, photographs = (space.decoded(own[0], own[1], run.device) for own in (scrambled, real))
+    intercepted, photographs = (space.decoded(run.device, *own) for own in (scrambled, real))
     labels_are_real = bool((real[1] != UNKNOWN).any())
 
     def draw(rows: int) -> Batch:

@@ -130,7 +130,7 @@ def _utility(case: Case, run: Run) -> dict[str, Any]:
 
     def accuracy(pixels: np.ndarray) -> dict[str, Any]:
         test, rest = (
-            space.decoded(torch.from_numpy(pixels[part]), labels[part], run.device)
+            space.decoded(run.device, torch.from_numpy(pixels[part]), labels[part])
             for part in (slice(tested), slice(tested, None))
         )
         net = adaptation_net.fit(rest, space, int(labels.max()) + 1, config, run)

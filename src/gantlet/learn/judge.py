@@ -35,8 +35,7 @@ class Judge:
         self._net.eval()
 
     def _rows(self, pictures: Tensor, *labels: Tensor) -> Tensors:
-        device = self._run.device
-        return Tensors.of(pictures, *labels).map(lambda own, *rest: (self._space.decode(own.to(device)), *rest))
+        return self._space.decoded(self._run.device, pictures, *labels)
 
     def look(self, pictures: Tensor) -> tuple[Tensor, Tensor]:
         """Each picture's features, and its classes' probabilities."""

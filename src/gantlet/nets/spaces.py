@@ -42,9 +42,11 @@ class ImageSpace:
     def decode(self, stored: Tensor) -> Tensor:
         return stored.permute(0, 3, 1, 2) / 127.5 - 1
 
-    def decoded(self, stored: Tensor, labels: Tensor, device: torch.device) -> Tensors:
-        """Pictures and their labels, decoded on the device a batch at a time."""
-        return Tensors.of(stored, labels).map(lambda own, names: (self.decode(own.to(device)), names.to(device)))
+    def decoded(self, device: torch.device, stored: Tensor, *labels: Tensor) -> Tensors:
+        """Pictures and any labels, decoded on the device a batch at a time."""
+        return Tensors.of(stored, *labels).map(
+            lambda own, *rest: (self.decode(own.to(device)), *(part.to(device) for part in rest))
+        )
 
     def encode(self, rows: Tensor) -> Tensor:
         return (rows.float().nan_to_num(0) * 127.5 + 128).clamp(0, 255).byte().permute(0, 2, 3, 1)

@@ -60,10 +60,6 @@ class Key:
         new_secret_file(Path(path), json.dumps(stored, indent=1).encode() + b"\n")
 
 
-def fresh_nonces(count: int) -> np.ndarray:
-    return np.frombuffer(secrets.token_bytes(count * NONCE_BYTES), np.uint8).reshape(count, NONCE_BYTES)
-
-
 class Streams:
     """AES-256 in counter mode: one stream for each nonce, read side by side."""
 

@@ -4,6 +4,7 @@ They are empirical: what they withstand is measured by `audit scrambler`, and no
 """
 
 import os
+import secrets
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, NamedTuple
@@ -14,7 +15,7 @@ from gantlet.data.allocator import keep_freed_memory
 from gantlet.data.errors import InputError
 from gantlet.data.exact_arrays import as_bytes, shaped_like
 from gantlet.scramblers.blocks import from_blocks, from_nibbles, to_blocks, to_nibbles, turned
-from gantlet.scramblers.keys import NONCE_BYTES, Key, Streams, fresh_nonces
+from gantlet.scramblers.keys import NONCE_BYTES, Key, Streams
 
 USUAL_BLOCK, LARGEST_BLOCK = 4, 64
 _AT_ONCE = 1 << 18  # Values, so that the work stays in the cache. The result does not depend on it.
@@ -100,7 +101,7 @@ class Scrambler:
     @staticmethod
     def nonces(count: int) -> np.ndarray:
         """A random number for each picture, from which its key is derived. They need not be secret."""
-        return fresh_nonces(count)
+        return np.frombuffer(secrets.token_bytes(count * NONCE_BYTES), np.uint8).reshape(count, NONCE_BYTES)
 
     def _check(self, height: int, width: int) -> None:
         if height % self.block or width % self.block:

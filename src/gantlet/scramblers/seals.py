@@ -73,7 +73,7 @@ def _unreadable(seal: str) -> str:
 
 
 def scramblings(seals: Sequence[str]) -> list[str]:
-    """Each choice of scheme, block and key that the seals name, in words."""
+    """Each choice of scheme, block and key that the seals name. Classifiers store these words and compare them."""
 
     def described(seal: str) -> str:
         if not (parts := _SEAL.fullmatch(seal)):
